@@ -1,0 +1,90 @@
+"""What a connector provides to the guard, and what the guard lends to a connector."""
+
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from signoff_connectors.contract import (
+    PreparedCall,
+    Principal,
+    RunContext,
+    ToolDescriptor,
+    ToolOutcome,
+)
+
+T = TypeVar("T")
+
+ActAs = Callable[[Principal, str | None], Any]
+"""Returns, or resolves to, the credentials with which host tools act for a principal."""
+
+ProgressHandler = Callable[[float, float | None, str | None], Awaitable[None]]
+
+
+class Connector(Protocol):
+    """A source of tools. One guard may call it from more than one event loop.
+
+    These members are optional:
+
+    - `may_own(name) -> bool` rules a tool name out without starting anything.
+    - `revision: int` changes when the tools do. The guard keeps a listing until then.
+    - `secrets` holds values that must never reach the log.
+    - `attach(host)` receives a `Host` before first use.
+    - `async prepare(call, ctx)` only reads. It returns `Prepared`, None when it has nothing to
+      add, or an outcome (`connect-required`, `error`) that ends the call before anyone is asked.
+    - `async reconcile(call, ctx)` returns the true outcome of an `unknown` call, or None while it
+      cannot tell.
+    - `async aclose()`.
+    """
+
+    @property
+    def name(self) -> str: ...
+
+    async def descriptors(self) -> Sequence[ToolDescriptor]: ...
+
+    async def execute(self, call: PreparedCall, ctx: RunContext) -> ToolOutcome:
+        """Run the call, once. Raise `NotExecuted` if nothing was sent; other errors are unknown."""
+
+
+class State(Protocol):
+    """JSON values by key, inside one transaction."""
+
+    def get(self, key: str) -> Any | None: ...
+
+    def put(self, key: str, value: Any) -> None: ...
+
+    def delete(self, key: str) -> None: ...
+
+    def items(self, prefix: str) -> list[tuple[str, Any]]: ...
+
+
+class StateStore(Protocol):
+    """Durable state that every process on one database shares."""
+
+    async def transact(self, namespace: str, change: Callable[[State], T]) -> T:
+        """Run `change` alone and commit it. It may run again, so it must only touch the state."""
+
+
+@dataclass(frozen=True)
+class Host:
+    store: StateStore
+    act_as: ActAs | None = None
+
+
+_progress: ContextVar[ProgressHandler | None] = ContextVar("signoff_progress", default=None)
+
+
+@contextmanager
+def on_progress(handler: ProgressHandler) -> Iterator[None]:
+    """Send the progress of calls made inside this block to `handler(done, total, message)`."""
+    token = _progress.set(handler)
+    try:
+        yield
+    finally:
+        _progress.reset(token)
+
+
+def progress_handler() -> ProgressHandler | None:
+    """Where the running call should report progress, if its caller listens."""
+    return _progress.get()

@@ -1,0 +1,25 @@
+"""The errors that every package of signoff shares."""
+
+
+class SignoffError(Exception):
+    """Misuse or a broken set-up. What happens to a call is an outcome, never this."""
+
+
+class ConfigError(SignoffError):
+    """A file or setting cannot be used. The message names the place and the cause."""
+
+
+class NotFound(SignoffError):
+    """No such record, or none that the person asking may see."""
+
+
+class NotAllowed(SignoffError):
+    """The person asking may not do this."""
+
+
+class Conflict(SignoffError):
+    """The record is no longer in a state that allows this."""
+
+
+class NotExecuted(SignoffError):
+    """Raised by a connector that is certain that it sent nothing."""

@@ -1,0 +1,113 @@
+"""Reading the files that people write, with errors that name the place and the cause."""
+
+import difflib
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from signoff_connectors.errors import ConfigError
+
+M = TypeVar("M", bound=BaseModel)
+
+ENV_REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot be read: {error.strerror}") from error
+
+
+def parse_json(data: bytes | str, source: object) -> Any:
+    """Parse JSON. A repeated key is an error, since one of its values would be lost unseen."""
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in found:
+                raise ValueError(f'the key "{key}" appears twice in one object')
+            found[key] = value
+        return found
+
+    try:
+        return json.loads(data, object_pairs_hook=unique)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        raise ConfigError(f"{source}: {place}: {_syntax_cause(error)}") from error
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"{source}: is not UTF-8 text. Save it as UTF-8") from error
+    except RecursionError as error:
+        raise ConfigError(f"{source}: is nested too deeply") from error
+    except ValueError as error:
+        raise ConfigError(f"{source}: {error}") from error
+
+
+def _syntax_cause(error: json.JSONDecodeError) -> str:
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if not error.doc.strip():
+        return "there is nothing here. Write {} for no settings"
+    if rest.startswith(("//", "/*", "#")):
+        return "JSON has no comments. Remove this one"
+    if before.endswith(",") and rest.startswith(("}", "]")):
+        return "JSON allows no comma before a closing bracket"
+    if rest.startswith(("'", "\u2018", "\u201c", "\u201d")):
+        return 'JSON needs straight double quotes (")'
+    if "escape" in error.msg:
+        return "a backslash must be doubled in JSON, as in C:\\\\Users"
+    return error.msg
+
+
+def read_model(path: Path, model: type[M]) -> M:
+    return to_model(parse_json(read_bytes(path), path), model, path)
+
+
+def to_model(value: Any, model: type[M], source: object) -> M:
+    """Validate parsed JSON. The error has one line for each mistake, and never shows a value."""
+    try:
+        return model.model_validate(value)
+    except ValidationError as invalid:
+        lines = (f"{source}: {_mistake(error, model)}" for error in invalid.errors())
+        raise ConfigError("\n".join(dict.fromkeys(lines))) from None
+
+
+def _mistake(error: Mapping[str, Any], model: type[BaseModel]) -> str:
+    path = [str(part) for part in error["loc"]]
+    parent = ".".join(path[:-1]) or "the top level"
+    if error["type"] == "extra_forbidden":
+        known = _keys(model.model_json_schema())
+        return f'{parent} has an unknown key "{path[-1]}".{suggestion(path[-1], known)}'
+    if error["type"] == "missing":
+        return f'{parent} needs the key "{path[-1]}"'
+    cause = "should be an object" if error["type"] == "model_type" else error["msg"]
+    return f"{'.'.join(path) or 'the top level'}: {cause.removeprefix('Value error, ')}"
+
+
+def _keys(schema: Mapping[str, Any]) -> Iterator[str]:
+    for part in (schema, *schema.get("$defs", {}).values()):
+        yield from part.get("properties", ())
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """` Did you mean "risk"?`, or nothing when no known word is close."""
+    by_folded = {name.casefold(): name for name in known if name != word}
+    close = difflib.get_close_matches(word.casefold(), by_folded, n=1)
+    return f' Did you mean "{by_folded[close[0]]}"?' if close else ""
+
+
+def expand_env(text: str, place: str) -> str:
+    """Fill in `${NAME}` and `${NAME:-default}`. `place` says where the text stands."""
+
+    def value(reference: re.Match[str]) -> str:
+        name, default = reference.groups()
+        found = os.environ.get(name) or default
+        if found is None:
+            raise ConfigError(f"{place} needs the environment variable {name}, which is not set")
+        return found
+
+    return ENV_REFERENCE.sub(value, text)
