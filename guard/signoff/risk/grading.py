@@ -1,0 +1,78 @@
+"""A tool's grade. The first source that speaks decides:
+
+1. the overrides file;
+2. a grade declared in code;
+3. the stricter of the publisher's hints and the slug patterns, where either may be silent.
+
+When nothing speaks the tool is `ungraded`, which policy treats as destructive.
+"""
+
+from typing import NamedTuple
+
+from signoff.risk.slugs import SEVERITY, read_slug, reveals_secrets
+from signoff.tool import Grade, GradedTool, GradeSource
+from signoff_connectors.contract import Hints, ToolDescriptor
+from signoff_overrides import Overrides, ToolOverride
+
+
+class _Finding(NamedTuple):
+    risk: Grade
+    source: GradeSource
+    reason: str
+
+
+def grade(
+    descriptor: ToolDescriptor, overrides: Overrides, *, connector: str, definition_hash: str = ""
+) -> GradedTool:
+    """The tool as the guard treats it: graded, with its overrides applied."""
+    entry = overrides.for_tool(descriptor.name)
+    slug = descriptor.raw_name or descriptor.name
+    finding = _decide(descriptor, entry, slug)
+    open_world = descriptor.hints.open_world if entry.open_world is None else entry.open_world
+    secrets = reveals_secrets(slug) if entry.reveals_secrets is None else entry.reveals_secrets
+    return GradedTool(
+        name=descriptor.name,
+        connector=connector,
+        toolkit=descriptor.toolkit or connector,
+        risk=finding.risk,
+        risk_source=finding.source,
+        risk_reason=finding.reason,
+        open_world=bool(open_world),
+        reveals_secrets=secrets,
+        description=descriptor.description if entry.description is None else entry.description,
+        title=entry.title or descriptor.title,
+        input_schema=descriptor.input_schema,
+        output_schema=descriptor.output_schema,
+        origin=descriptor.origin,
+        confirm_each=bool(entry.confirm_each or entry.critical),
+        disabled=bool(entry.disabled),
+        audience=entry.audience or "end-user",
+        definition_hash=definition_hash,
+    )
+
+
+def _decide(descriptor: ToolDescriptor, entry: ToolOverride, slug: str) -> _Finding:
+    if entry.risk:
+        return _Finding(entry.risk, "override", "set in overrides.json")
+    if descriptor.risk:
+        return _Finding(descriptor.risk, "declared", "declared in code")
+    hinted = _read_hints(descriptor.hints)
+    risk, reason = read_slug(slug, descriptor.input_schema)
+    if risk is None:
+        return hinted or _Finding("ungraded", "none", reason)
+    if hinted is None:
+        return _Finding(risk, "slug", reason)
+    if SEVERITY[risk] > SEVERITY[hinted.risk]:
+        return _Finding(risk, "slug", f"{reason}, although {hinted.reason}")
+    return hinted
+
+
+def _read_hints(hints: Hints) -> _Finding | None:
+    # An absent hint is silent. MCP's defaults would make every unannotated tool destructive.
+    if hints.destructive:
+        return _Finding("destructive", "hint", "its publisher marks it destructive")
+    if hints.read_only:
+        return _Finding("read", "hint", "its publisher marks it read-only")
+    if hints.read_only is False:
+        return _Finding("write", "hint", "its publisher marks it as making changes")
+    return None
