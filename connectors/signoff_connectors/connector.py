@@ -88,3 +88,7 @@ def on_progress(handler: ProgressHandler) -> Iterator[None]:
 def progress_handler() -> ProgressHandler | None:
     """Where the running call should report progress, if its caller listens."""
     return _progress.get()
+
+
+listing_for: ContextVar[RunContext | None] = ContextVar("signoff_listing_for", default=None)
+"""During `descriptors()`, the run that the guard lists for, when there is one."""

@@ -1,0 +1,53 @@
+"""The command line's root: global options, the list of commands, and exit codes."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from signoff.cli import common
+
+app = typer.Typer(
+    name="signoff",
+    help="Guard an AI agent's tool calls: grade, judge, approve, run once, and prove it.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    # Plain help starts in half the time, and square brackets in it stay text.
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+# Commands, in the order of the help page.
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"signoff {version('signoff')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    folder: Annotated[
+        Path, typer.Option("--dir", envvar="SIGNOFF_DIR", help="The project's signoff folder.")
+    ] = Path(".vendo"),
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    common.options.folder = folder
+    common.log_to_stderr()
+
+
+def main() -> None:
+    from signoff_connectors.errors import ConfigError, SignoffError
+
+    try:
+        app()
+    except SignoffError as error:
+        common.warn(str(error))
+        sys.exit(common.BAD_USAGE if isinstance(error, ConfigError) else common.REFUSED)

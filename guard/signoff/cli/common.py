@@ -1,0 +1,108 @@
+"""What every command shares: the folder, who is acting, and output that is safe for a terminal."""
+
+import json
+import os
+import sys
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from signoff.visible import visible
+
+if TYPE_CHECKING:
+    from signoff.guard import Guard
+    from signoff_connectors.contract import Principal
+
+T = TypeVar("T")
+
+REFUSED, BAD_USAGE, PARKED = 1, 2, 3
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+
+
+@dataclass
+class Options:
+    folder: Path = Path(".vendo")
+
+
+options = Options()
+
+
+def with_guard(work: Callable[["Guard"], Awaitable[T]]) -> T:
+    """Open the project's guard, run `work`, and close it. Connectors start only when used."""
+    import asyncio
+
+    from signoff.guard import Guard
+
+    async def run() -> T:
+        async with Guard(options.folder) as guard:
+            return await work(guard)
+
+    return asyncio.run(run())
+
+
+def local_user(tenant: str = "") -> "Principal":
+    """The operating-system user, who can write the database and so holds every role."""
+    from signoff_connectors.contract import Principal
+
+    if sys.platform == "win32":
+        name = os.getlogin()
+    else:
+        import pwd
+
+        try:
+            name = pwd.getpwuid(os.getuid()).pw_name
+        except KeyError:  # Containers often run under an id that has no name.
+            name = f"uid-{os.getuid()}"
+    return Principal(subject=name, tenant=tenant, roles=["caller", "approver", "auditor", "admin"])
+
+
+def log_to_stderr() -> None:
+    import logging
+
+    logging.basicConfig(
+        stream=sys.stderr, level=logging.WARNING, format="%(levelname)s %(message)s"
+    )
+
+
+def say(text: str = "") -> None:
+    """Print text from anywhere. Its control characters are shown, not obeyed."""
+    print(visible(text, keep="\n"))
+
+
+def warn(text: str) -> None:
+    print(visible(text, keep="\n"), file=sys.stderr)
+
+
+def print_json(value: Any) -> None:
+    """Print a model or plain JSON on one line."""
+    print(json.dumps(value.to_json() if hasattr(value, "to_json") else value))
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "") -> None:
+    """Print rows, or `empty` when there are none. No cell is cut short or read as markup."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for header in headers:
+        # Ids and names are copied from here, so they stay whole on one line.
+        table.add_column(header, overflow="fold", no_wrap=header in ("ID", "NAME", "TOOL"))
+    for row in rows:
+        table.add_row(*(Text("" if cell is None else visible(str(cell))) for cell in row))
+    if table.row_count:
+        Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+    elif empty:
+        say(empty)
+
+
+def print_fields(fields: Mapping[str, object]) -> None:
+    """Print labelled values, leaving out the empty ones. A value cannot pose as another label."""
+    shown = {label: value for label, value in fields.items() if value not in (None, "", [], {})}
+    width = max(map(len, shown), default=0) + 2
+    for label, value in shown.items():
+        say(f"{label:<{width}}{value}".replace("\n", "\n" + " " * width))

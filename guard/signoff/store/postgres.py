@@ -1,0 +1,86 @@
+"""PostgreSQL, for replicas that share nothing else."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Literal
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from signoff.store.database import Session
+from signoff_connectors.errors import ConfigError
+
+if TYPE_CHECKING:
+    from sqlalchemy import Engine
+
+_MIGRATION_LOCK = int.from_bytes(b"signoff")
+_NETWORK_DEFAULTS = {"connect_timeout": 5, "tcp_user_timeout": 15000, "keepalives_idle": 10}
+
+# A paused process that holds the log's head would stop every other writer, so the server ends it.
+_WRITER_SETTINGS = """
+    SET idle_in_transaction_session_timeout = '5s';
+    SET lock_timeout = '30s';
+    SELECT set_config('synchronous_commit', 'on', false)
+    WHERE current_setting('synchronous_commit') = 'off'
+"""
+
+
+@lru_cache(maxsize=512)
+def _translate(sql: str) -> bytes:
+    return sql.replace("%", "%%").replace("?", "%s").encode()
+
+
+class _Session:
+    dialect: Literal["postgresql"] = "postgresql"
+
+    def __init__(self, connection: psycopg.Connection[Any]) -> None:
+        self._connection = connection
+
+    def execute(self, sql: str, params: Sequence[Any] = (), /) -> psycopg.Cursor[Any]:
+        return self._connection.execute(_translate(sql), params)
+
+    def executemany(self, sql: str, rows: Iterable[Sequence[Any]], /) -> psycopg.Cursor[Any]:
+        cursor = self._connection.cursor()
+        cursor.executemany(_translate(sql), rows)
+        return cursor
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+class Postgres:
+    is_local = False
+    # Each statement must see what the previous holder of the head's lock committed.
+    begin_write = "BEGIN ISOLATION LEVEL READ COMMITTED"
+    begin_snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+    failures: tuple[type[Exception], ...] = (psycopg.Error,)
+
+    def __init__(self, url: str) -> None:
+        try:
+            self._options: dict[str, Any] = {**_NETWORK_DEFAULTS, **conninfo_to_dict(url)}
+        except psycopg.ProgrammingError:
+            # The driver's message would quote the password.
+            raise ConfigError(
+                "The PostgreSQL URL is not valid. Percent-encode special characters in it"
+            ) from None
+        self._options["client_encoding"] = "utf8"
+        host, database = self._options.get("host", ""), self._options.get("dbname", "")
+        self.name = f"postgresql://{host}/{database}"
+
+    def connect(self, *, writer: bool = False) -> Session:
+        connection = psycopg.connect(autocommit=True, **self._options)
+        if writer:
+            connection.execute(_WRITER_SETTINGS)
+        return _Session(connection)
+
+    def engine(self) -> "Engine":
+        from sqlalchemy import NullPool, create_engine, event
+
+        engine = create_engine(
+            "postgresql+psycopg://",
+            creator=lambda: psycopg.connect(**self._options),
+            poolclass=NullPool,
+        )
+        lock = f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"
+        event.listen(engine, "begin", lambda begun: begun.exec_driver_sql(lock))
+        return engine

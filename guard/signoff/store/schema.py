@@ -1,0 +1,55 @@
+"""Migrations, applied on open. A database that is up to date costs no import of Alembic."""
+
+import threading
+from contextlib import closing
+from pathlib import Path
+
+from signoff.store.database import Database
+from signoff.store.writer import unavailable
+from signoff_connectors.errors import ConfigError
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+VERSION_TABLE = "signoff_version"
+LATEST = "0001"
+
+# Alembic keeps the running migration in module globals.
+_migrating = threading.Lock()
+
+
+def bring_up_to_date(database: Database) -> None:
+    try:
+        version = _version(database)
+    except database.failures as error:
+        raise unavailable(database, "opened", error) from error
+    if version > LATEST:
+        raise ConfigError(f"{database.name} was written by a newer signoff. Upgrade this one")
+    if version != LATEST:
+        _migrate(database)
+
+
+def _version(database: Database) -> str:
+    with closing(database.connect()) as db:
+        exists = (
+            "SELECT 1 FROM sqlite_master WHERE name = ?"
+            if db.dialect == "sqlite"
+            else "SELECT 1 WHERE to_regclass(?) IS NOT NULL"
+        )
+        if not db.execute(exists, (VERSION_TABLE,)).fetchone():
+            return ""
+        row = db.execute(f"SELECT version_num FROM {VERSION_TABLE}").fetchone()
+        return row[0] if row else ""
+
+
+def _migrate(database: Database) -> None:
+    from alembic import command
+    from alembic.config import Config
+    from sqlalchemy.exc import DBAPIError
+
+    config = Config()
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    try:
+        with _migrating, database.engine().begin() as connection:
+            config.attributes["connection"] = connection
+            command.upgrade(config, LATEST)
+    except DBAPIError as error:
+        raise unavailable(database, "set up", error.orig or error) from error

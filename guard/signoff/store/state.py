@@ -1,0 +1,55 @@
+"""Small JSON values by key, for state that needs no table of its own."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from signoff_audit.sql import Connection
+
+from signoff.store.store import Store
+from signoff_connectors.connector import State
+
+T = TypeVar("T")
+
+
+@dataclass(slots=True)
+class Namespace:
+    db: Connection
+    name: str
+
+    def get(self, key: str) -> Any | None:
+        row = self.db.execute(
+            "SELECT value FROM signoff_state WHERE namespace = ? AND key = ?", (self.name, key)
+        ).fetchone()
+        return json.loads(row[0]) if row else None
+
+    def put(self, key: str, value: Any) -> None:
+        self.db.execute(
+            "INSERT INTO signoff_state (namespace, key, value) VALUES (?, ?, ?)"
+            " ON CONFLICT (namespace, key) DO UPDATE SET value = excluded.value",
+            (self.name, key, json.dumps(value)),
+        )
+
+    def delete(self, key: str) -> None:
+        self.db.execute(
+            "DELETE FROM signoff_state WHERE namespace = ? AND key = ?", (self.name, key)
+        )
+
+    def items(self, prefix: str = "") -> list[tuple[str, Any]]:
+        """In order of key, which is sorted here because databases collate differently."""
+        rows = self.db.execute(
+            "SELECT key, value FROM signoff_state WHERE namespace = ? AND substr(key, 1, ?) = ?",
+            (self.name, len(prefix), prefix),
+        ).fetchall()
+        return [(key, json.loads(value)) for key, value in sorted(rows)]
+
+
+@dataclass(frozen=True)
+class ConnectorState:
+    """The store as connectors see it. They cannot name one of the guard's own namespaces."""
+
+    store: Store
+
+    async def transact(self, namespace: str, change: Callable[[State], T]) -> T:
+        return await self.store.write(lambda tx: change(Namespace(tx.db, f"connector:{namespace}")))

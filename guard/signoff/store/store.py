@@ -1,0 +1,101 @@
+"""Reads and writes, for callers on any thread and event loop."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from signoff_audit.sql import Connection
+
+from signoff.store.database import Session, database_at
+from signoff.store.schema import bring_up_to_date
+from signoff.store.writer import Transaction, Writer, unavailable
+
+T = TypeVar("T")
+
+_IDLE_READERS = 8
+
+
+class Store:
+    """Creating one blocks while it connects and migrates."""
+
+    def __init__(self, url: str, base: Path = Path()) -> None:
+        self.database = database_at(url, base)
+        bring_up_to_date(self.database)
+        self._readers: list[Session] = []
+        self._writer = Writer(self.database)
+
+    def write(self, change: Callable[[Transaction], T], *, alone: bool = False) -> Awaitable[T]:
+        """Commit `change` durably. It may be run again, so it must touch only the transaction."""
+        return self._writer.submit(change, alone)
+
+    async def read(self, query: Callable[[Connection], T]) -> T:
+        """Run `query` on one snapshot, off the event loop."""
+
+        def run() -> T:
+            with self.snapshot() as db:
+                return query(db)
+
+        return await asyncio.to_thread(run)
+
+    async def lookup(self, query: Callable[[Connection], T]) -> T:
+        """`read` for one statement by key, which SQLite answers sooner than a thread can wake."""
+        if not self.database.is_local:
+            return await self.read(query)
+        try:
+            session = self._reader()
+            try:
+                return query(session)
+            finally:
+                self._release(session)
+        except self.database.failures as error:
+            raise unavailable(self.database, "read", error) from error
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """A blocking connection that sees one moment."""
+        try:
+            session = self._begin_snapshot()
+            try:
+                yield session
+                session.execute("ROLLBACK")
+            except BaseException:
+                session.close()
+                raise
+            self._release(session)
+        except self.database.failures as error:
+            raise unavailable(self.database, "read", error) from error
+
+    def close(self) -> None:
+        self._writer.close()
+        self._close_readers()
+
+    def _begin_snapshot(self) -> Session:
+        session = self._reader()
+        try:
+            session.execute(self.database.begin_snapshot)
+        except self.database.failures:
+            # The server has restarted, which also ended the other idle connections.
+            session.close()
+            self._close_readers()
+            session = self.database.connect()
+            session.execute(self.database.begin_snapshot)
+        return session
+
+    def _reader(self) -> Session:
+        try:
+            return self._readers.pop()
+        except IndexError:
+            return self.database.connect()
+
+    def _release(self, session: Session) -> None:
+        if len(self._readers) < _IDLE_READERS:
+            self._readers.append(session)
+        else:
+            session.close()
+
+    def _close_readers(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._readers.pop().close()
