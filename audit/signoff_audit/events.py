@@ -1,0 +1,155 @@
+"""An event on its way into the log, and one read back from it."""
+
+from datetime import UTC, datetime
+from hashlib import sha256
+from typing import Any, Self
+
+from pydantic import ConfigDict, Field
+
+from signoff_audit.encoding import column, decode, encode
+from signoff_connectors.contract import Json, Model, Principal
+
+VERSION = 1
+
+
+def timestamp(moment: datetime) -> str:
+    """`2026-12-01T09:30:00.000000Z`. These sort as text in the order of time."""
+    return moment.astimezone(UTC).isoformat(timespec="microseconds")[:-6] + "Z"
+
+
+def payload_digest(salt: bytes, payload: bytes) -> str:
+    return sha256(salt + payload).hexdigest()
+
+
+def targets_column(payload: Json) -> str | None:
+    """The copy of a payload's targets that lets a search skip the payload itself."""
+    targets = payload.get("targets")
+    return encode(targets).decode() if targets and isinstance(targets, list) else None
+
+
+class Entry:
+    """An event that is not yet in the log. Its secrets have already been redacted.
+
+    It is serialised here, so that the work is done before the log's head is locked. Fields that
+    are None or empty are left out, as are None values at the top of `detail` and `payload`.
+    """
+
+    __slots__ = ("columns", "fields", "payload", "targets")
+
+    def __init__(
+        self,
+        kind: str,
+        *,
+        principal: Principal | None = None,
+        actor: str | None = None,
+        agent: str | None = None,
+        presence: str | None = None,
+        venue: str | None = None,
+        run_id: str | None = None,
+        call_id: str | None = None,
+        tool: str | None = None,
+        risk: str | None = None,
+        outcome: str | None = None,
+        decided_by: str | None = None,
+        detail: Json | None = None,
+        payload: Json | None = None,
+    ) -> None:
+        who = principal and {
+            "subject": principal.subject,
+            "kind": principal.kind,
+            "tenant": principal.tenant,
+            "roles": principal.roles,
+        }
+        fields = (
+            ("kind", kind),
+            ("principal", who),
+            ("actor", actor),
+            ("agent", agent),
+            ("presence", presence),
+            ("venue", venue),
+            ("runId", run_id),
+            ("callId", call_id),
+            ("tool", tool),
+            ("risk", risk),
+            ("outcome", outcome),
+            ("decidedBy", decided_by),
+            ("detail", detail and _without_none(detail)),
+        )
+        self.fields = encode({name: value for name, value in fields if value}, ascii_only=True)[
+            1:-1
+        ]
+        self.columns = (
+            column(kind),
+            column(principal.subject) if principal else None,
+            column(tool or None),
+            risk or None,
+            outcome or None,
+        )
+        payload = payload and _without_none(payload)
+        self.payload = encode(payload) if payload else None
+        self.targets = targets_column(payload) if payload else None
+
+
+def _without_none(values: Json) -> Json:
+    return {key: value for key, value in values.items() if value is not None}
+
+
+class EventPrincipal(Model):
+    """The part of a principal that stays in the log for good."""
+
+    model_config = ConfigDict(extra="allow")
+
+    subject: str
+    kind: str = "user"
+    tenant: str = ""
+    roles: list[str] = Field(default_factory=list)
+
+
+class Event(Model):
+    """An event as readers see it. Kinds and fields that this version does not know are kept."""
+
+    model_config = ConfigDict(extra="allow")
+
+    v: int
+    index: int
+    id: str
+    at: str
+    kind: str
+    principal: EventPrincipal | None = None
+    actor: str | None = None
+    agent: str | None = None
+    presence: str | None = None
+    venue: str | None = None
+    run_id: str | None = None
+    call_id: str | None = None
+    tool: str | None = None
+    risk: str | None = None
+    outcome: str | None = None
+    decided_by: str | None = None
+    detail: Json = Field(default_factory=dict)
+    payload_digest: str | None = None
+    payload: Json | None = None
+    """Filled in when the reader asked for payloads and this one has not been erased."""
+    raw: bytes = Field(default=b"", exclude=True, repr=False)
+    """The bytes that were hashed."""
+
+    @classmethod
+    def parse(cls, raw: bytes, payload: bytes | None = None) -> Self:
+        fields: dict[str, Any] = decode(raw)
+        return cls.model_validate({**fields, "raw": raw, "payload": payload and decode(payload)})
+
+    @property
+    def time(self) -> datetime:
+        return datetime.fromisoformat(self.at)
+
+    @property
+    def subject(self) -> str | None:
+        return self.principal.subject if self.principal else None
+
+    @property
+    def call_key(self) -> str | None:
+        return self.detail.get("callKey")
+
+    @property
+    def approvers(self) -> list[str]:
+        return self.detail.get("approvers") or []

@@ -1,0 +1,94 @@
+"""Appending to the log, inside the caller's transaction."""
+
+import os
+from datetime import UTC, datetime
+from hashlib import sha256
+
+from signoff_audit.events import VERSION, Entry, payload_digest, timestamp
+from signoff_audit.merkle import leaf_hash
+from signoff_audit.sql import Connection
+
+_START = b'{"v":%d,"index":%%d,"id":"%%s","at":"%%s",%%s' % VERSION
+_SALT_BYTES = 32
+_ID_BYTES = 16
+
+
+class Appender:
+    """The log's end for the length of one write transaction.
+
+    Making one locks the head on PostgreSQL. On SQLite the transaction must already be a writing
+    one. Call `flush` before committing.
+    """
+
+    __slots__ = ("_at", "_conn", "_events", "_payloads", "_size")
+
+    def __init__(self, conn: Connection) -> None:
+        self._conn = conn
+        self._size: int | None = None
+        self._at = ""
+        self._events: list[tuple[object, ...]] = []
+        self._payloads: list[tuple[object, ...]] = []
+        if conn.dialect == "postgresql":
+            conn.execute("SELECT id FROM signoff_head FOR UPDATE")
+
+    def append(self, entry: Entry) -> int:
+        """Add an event and return its index."""
+        index = self._find_end() if self._size is None else self._size
+        noise = os.urandom(_SALT_BYTES + _ID_BYTES)
+        salt, event_id = noise[:_SALT_BYTES], noise[_SALT_BYTES:].hex()
+        body = _START % (index, event_id.encode(), self._at.encode(), entry.fields)
+        if entry.payload is None:
+            body += b"}"
+        else:
+            body += b',"payloadDigest":"%s"}' % payload_digest(salt, entry.payload).encode()
+            self._payloads.append((index, salt, entry.targets, entry.payload.decode()))
+        self._events.append((index, self._at, *entry.columns, leaf_hash(body), body.decode()))
+        self._size = index + 1
+        return index
+
+    def _find_end(self) -> int:
+        last = self._conn.execute(
+            "SELECT idx, at FROM signoff_events ORDER BY idx DESC LIMIT 1"
+        ).fetchone()
+        index, at = last or (-1, "")
+        # A clock that steps back must not make the log's times go back.
+        self._at = max(at, timestamp(datetime.now(UTC)))
+        return int(index) + 1
+
+    def keep_document(self, kind: str, text: str) -> str:
+        """Store a text that events cite, and return the hash that they cite it by."""
+        body = text.encode(errors="surrogatepass")
+        digest = sha256(body).hexdigest()
+        known = self._conn.execute("SELECT 1 FROM signoff_documents WHERE hash = ?", (digest,))
+        if not known.fetchone():
+            self._conn.execute(
+                "INSERT INTO signoff_documents (hash, kind, body) VALUES (?, ?, ?)",
+                (digest, kind, body),
+            )
+        return digest
+
+    def flush(self) -> None:
+        if self._events:
+            self._conn.executemany(
+                "INSERT INTO signoff_events (idx, at, kind, subject, tool, risk, outcome, leaf,"
+                " body) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                self._events,
+            )
+            self._events = []
+        if self._payloads:
+            self._conn.executemany(
+                "INSERT INTO signoff_payloads (idx, salt, targets, body) VALUES (?, ?, ?, ?)",
+                self._payloads,
+            )
+            self._payloads = []
+
+
+def log_size(conn: Connection) -> int:
+    (last,) = conn.execute("SELECT max(idx) FROM signoff_events").fetchone()
+    return 0 if last is None else int(last) + 1
+
+
+def document(conn: Connection, digest: str) -> str | None:
+    """The text that events cite by this hash."""
+    row = conn.execute("SELECT body FROM signoff_documents WHERE hash = ?", (digest,)).fetchone()
+    return row[0].decode(errors="surrogatepass") if row else None

@@ -1,0 +1,185 @@
+"""Finding events. Pages are cut by index, so they hold still while the log grows."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import islice
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BeforeValidator
+
+from signoff_audit import search
+from signoff_audit.encoding import decode, spelt_out
+from signoff_audit.errors import LogDamaged
+from signoff_audit.events import Event, timestamp
+from signoff_audit.log import log_size
+from signoff_audit.search import BLOCK, SEGMENT, Term
+from signoff_audit.sql import Connection, as_bytes, placeholders
+from signoff_audit.times import End, Start
+from signoff_connectors.contract import Model
+
+# A payload may be megabytes long, so few are held at a time.
+_ROWS_AT_ONCE = 256
+_PAYLOADS_AT_ONCE = 16
+
+
+def _several(value: Any) -> Any:
+    values = () if value is None else (value,) if isinstance(value, str) else value
+    return tuple(spelt_out(item) if isinstance(item, str) else item for item in values)
+
+
+Filter = Annotated[str | Sequence[str] | None, BeforeValidator(_several)]
+
+
+class Query(Model):
+    """Events that pass every filter given. A filter takes one value, or several of which any do."""
+
+    tenant: Filter = ()
+    principal: Filter = ()
+    agent: Filter = ()
+    target: Filter = ()
+    approver: Filter = ()
+    toolkit: Filter = ()
+    connector: Filter = ()
+    tool: Filter = ()
+    risk: Filter = ()
+    outcome: Filter = ()
+    kind: Filter = ()
+    action: Filter = ()
+    run: Filter = ()
+    call_id: Filter = ()
+    call_key: Filter = ()
+    start: Start | None = None
+    """Events at or after this time: a datetime, or text such as `2026-12-01` or `7d`."""
+    end: End | None = None
+    """Events before this time. A date as text includes the whole of that day."""
+
+    def filters(self) -> dict[str, list[str]]:
+        """The filters in use, apart from the period."""
+        return {name: list(values) for name, values in self if isinstance(values, tuple) and values}
+
+
+class Stored(NamedTuple):
+    """An event's row. The last three are None without a payload, or when none was asked for."""
+
+    idx: int
+    body: bytes
+    targets: str | None
+    salt: bytes | None
+    payload: bytes | None
+
+    def event(self) -> Event:
+        try:
+            return Event.parse(self.body, self.payload)
+        except (ValueError, TypeError) as error:
+            raise LogDamaged.at(self.idx) from error
+
+    def terms(self) -> list[Term]:
+        try:
+            return search.terms_of(decode(self.body), self.targets)
+        except (ValueError, TypeError, AttributeError) as error:
+            raise LogDamaged.at(self.idx) from error
+
+
+def find(
+    conn: Connection,
+    query: Query,
+    *,
+    after: int | None = None,
+    before: int | None = None,
+    limit: int = 100,
+    newest_first: bool = False,
+    payloads: bool = False,
+) -> list[Event]:
+    """One page of events whose indexes lie strictly between `after` and `before`."""
+    span = period(conn, query, after=after, before=before)
+    indexes = islice(matching(conn, query, span, newest_first=newest_first), limit)
+    return [row.event() for row in fetch(conn, indexes, payloads=payloads)]
+
+
+def stream(conn: Connection, query: Query, *, payloads: bool = False) -> Iterator[Stored]:
+    """Every matching event, oldest first, in constant memory."""
+    return fetch(conn, matching(conn, query, period(conn, query)), payloads=payloads)
+
+
+def period(
+    conn: Connection, query: Query, *, after: int | None = None, before: int | None = None
+) -> range:
+    """The indexes within the query's times. Times never decrease, so they are one unbroken run."""
+    size = log_size(conn)
+    first = index_at(conn, query.start, size) if query.start else 0
+    end = index_at(conn, query.end, size) if query.end else size
+    first = first if after is None else max(first, after + 1)
+    return range(first, max(first, end if before is None else min(end, before)))
+
+
+def index_at(conn: Connection, moment: datetime, size: int) -> int:
+    """The index of the first event at or after a moment, or `size` if there is none."""
+
+    def time_of(index: int) -> str:
+        sql = "SELECT at FROM signoff_events WHERE idx >= ? ORDER BY idx LIMIT 1"
+        return str(conn.execute(sql, (index,)).fetchone()[0])
+
+    return bisect_left(range(size), timestamp(moment), key=time_of)
+
+
+def matching(
+    conn: Connection, query: Query, span: range, *, newest_first: bool = False
+) -> Iterator[int]:
+    """The indexes in `span` of the events that pass the query's filters."""
+    if not query.filters():
+        yield from reversed(span) if newest_first else span
+        return
+    for first, bits in matching_blocks(conn, query, span, newest_first=newest_first):
+        yield from sorted(search.indexes_in(first, bits), reverse=newest_first)
+
+
+def matching_blocks(
+    conn: Connection, query: Query, span: range, *, newest_first: bool = False
+) -> Iterator[tuple[int, int]]:
+    """The first index of each block, and a bitmap of its events in `span` that pass the filters."""
+    wanted = [{(name, value) for value in values} for name, values in query.filters().items()]
+    indexed = search.indexed_size(conn)
+    blocks = range(span.start - span.start % BLOCK, span.stop, BLOCK)
+    segment, found = -1, list[search.Bitmaps]()
+    for first in reversed(blocks) if newest_first else blocks:
+        part = range(max(first, span.start), min(first + BLOCK, span.stop))
+        bits = ((1 << len(part)) - 1) << (part.start - first)
+        if wanted and first >= indexed:
+            bits = _scan(conn, part, wanted) << (part.start - first)
+        elif wanted:
+            if segment != first // SEGMENT:
+                segment = first // SEGMENT
+                found = [search.bitmaps(conn, segment, terms) for terms in wanted]
+            for bitmaps in found:
+                bits &= bitmaps.get(first, 0)
+        if bits:
+            yield first, bits
+
+
+def _scan(conn: Connection, part: range, wanted: Sequence[set[Any]]) -> int:
+    bits = 0
+    for row in fetch(conn, iter(part)):
+        terms = [term for term in row.terms() if isinstance(term[1], str)]
+        if not any(choices.isdisjoint(terms) for choices in wanted):
+            bits |= 1 << (row.idx - part.start)
+    return bits
+
+
+def fetch(conn: Connection, indexes: Iterator[int], *, payloads: bool = False) -> Iterator[Stored]:
+    """The rows at these indexes, in the order given."""
+    extra = f"p.salt, {as_bytes(conn, 'p.body')}" if payloads else "NULL, NULL"
+    while chunk := list(islice(indexes, _PAYLOADS_AT_ONCE if payloads else _ROWS_AT_ONCE)):
+        rows = conn.execute(
+            f"SELECT e.idx, {as_bytes(conn, 'e.body')}, p.targets, {extra} FROM signoff_events e"
+            " LEFT JOIN signoff_payloads p ON p.idx = e.idx AND p.idx BETWEEN ? AND ?"
+            f" WHERE e.idx IN ({placeholders(chunk)})",
+            (min(chunk), max(chunk), *chunk),
+        )
+        by_index = {row[0]: row for row in rows.fetchall()}
+        yield from (Stored(*by_index[index]) for index in chunk if index in by_index)
+
+
+def count(conn: Connection, query: Query, span: range | None = None) -> int:
+    span = period(conn, query) if span is None else span
+    return sum(bits.bit_count() for _, bits in matching_blocks(conn, query, span))
