@@ -1,0 +1,170 @@
+"""The onchain plugins. They can be listed without web3; `connect` loads what one needs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from signoff_connectors.connector import Connector
+from signoff_connectors.contract import ToolDescriptor
+from signoff_connectors.errors import ConfigError
+from signoff_connectors.files import expand_env, suggestion, to_model
+from signoff_connectors.onchain import chain_tools, market_tools
+from signoff_connectors.onchain.networks import chain_addresses
+from signoff_connectors.onchain.settings import OnchainSettings
+from signoff_connectors.onchain.tool import Tool
+
+Need = Callable[[OnchainSettings], Sequence[str]]
+"""Says what the settings or the environment lack, in words that follow "needs"."""
+
+
+def _unset(text: str | None, setting: str) -> list[str]:
+    if not text:
+        return [f"the setting onchain.{setting}"]
+    try:
+        expand_env(text, "")
+    except ConfigError as error:
+        return [str(error).removeprefix(" needs ").removesuffix(", which is not set")]
+    return []
+
+
+def _extra() -> list[str]:
+    return [] if find_spec("web3") else ["the onchain extra (pip install 'signoff[onchain]')"]
+
+
+def _node(settings: OnchainSettings) -> list[str]:
+    return _extra() + _unset(settings.rpc_url, "rpcUrl")
+
+
+def _addresses(*names: str) -> Need:
+    def need(settings: OnchainSettings) -> list[str]:
+        known = chain_addresses(settings).to_json()
+        place = f"onchain.addresses.{settings.chain_id}"
+        return [f"the setting {place}.{name}" for name in names if not known.get(name)]
+
+    return need
+
+
+def _key(section: str) -> Need:
+    return lambda settings: _unset(settings.to_json()[section]["apiKey"], f"{section}.apiKey")
+
+
+def _extra_to_sign(settings: OnchainSettings) -> list[str]:
+    return _extra() if settings.private_key or settings.keystore else []
+
+
+def _contracts(settings: OnchainSettings) -> list[str]:
+    return [] if settings.contracts else ["the setting onchain.contracts"]
+
+
+@dataclass(frozen=True)
+class Plugin:
+    name: str
+    description: str
+    module: str
+    declared: Sequence[type[Tool]]
+    needs: Sequence[Need]
+
+    def tools(self) -> list[ToolDescriptor]:
+        """Every tool, also those that need a signer. `contract` has none until it has an ABI."""
+        return [tool.describe(self.name) for tool in self.declared]
+
+    def missing(self, settings: OnchainSettings) -> list[str]:
+        """What must be set or installed before `connect`."""
+        return [lack for need in self.needs for lack in need(settings)]
+
+    def connect(self, settings: OnchainSettings, signer: Any = None) -> Connector:
+        if missing := self.missing(settings):
+            raise ConfigError(f"goat:{self.name} needs {' and '.join(missing)}")
+        module = import_module(f"{__package__}.plugins.{self.module}")
+        connector: Connector = module.connect(settings, signer)
+        return connector
+
+
+PLUGINS = {
+    plugin.name: plugin
+    for plugin in (
+        Plugin(
+            "erc20",
+            "ERC-20 tokens such as USDC: balances, allowances, transfers and approvals.",
+            "erc20",
+            chain_tools.ERC20,
+            [_node],
+        ),
+        Plugin(
+            "coingecko",
+            "Cryptocurrency prices, history, categories and trends from CoinGecko.",
+            "coingecko",
+            market_tools.COINGECKO,
+            [_key("coingecko")],
+        ),
+        Plugin(
+            "uniswap",
+            "Quote and swap tokens on Uniswap v3, a decentralised exchange.",
+            "uniswap",
+            chain_tools.UNISWAP,
+            [_node, _addresses("uniswapQuoter", "uniswapRouter")],
+        ),
+        Plugin(
+            "1inch",
+            "Wallet balances, and token quotes and swaps through the 1inch aggregator.",
+            "one_inch",
+            chain_tools.ONE_INCH,
+            [_node, _key("1inch"), _addresses("oneInchRouter")],
+        ),
+        Plugin(
+            "ens",
+            "Resolve Ethereum Name Service (.eth) names to addresses.",
+            "ens",
+            chain_tools.ENS,
+            [_node],
+        ),
+        Plugin(
+            "opensea",
+            "NFT collection statistics, sales and listings from OpenSea.",
+            "opensea",
+            market_tools.OPENSEA,
+            [_key("opensea")],
+        ),
+        Plugin(
+            "polymarket",
+            "Polymarket prediction markets: events, odds, and placing and cancelling orders.",
+            "polymarket",
+            market_tools.POLYMARKET,
+            [_extra_to_sign],
+        ),
+        Plugin(
+            "chainlink",
+            "Asset prices from Chainlink's onchain oracle feeds, refused when stale.",
+            "chainlink",
+            chain_tools.CHAINLINK,
+            [_node, _addresses("feeds")],
+        ),
+        Plugin(
+            "contract",
+            "Read and call any EVM smart contract, with one tool for each function of its ABI.",
+            "contract",
+            (),
+            [_node, _contracts],
+        ),
+    )
+}
+
+
+def onchain_connector(
+    plugin: str,
+    settings: OnchainSettings | Mapping[str, Any] | None = None,
+    *,
+    signer: Any = None,
+) -> Connector:
+    """The connector `goat:<plugin>`.
+
+    `signer` replaces the key of the settings. It is a private key, an eth-account `LocalAccount`,
+    or a function, plain or async, that takes a `Principal` and returns one of those or None.
+    """
+    name = plugin.removeprefix("goat:")
+    if name not in PLUGINS:
+        hint = suggestion(name, PLUGINS) or f" There are: {', '.join(PLUGINS)}."
+        raise ConfigError(f'There is no onchain plugin "{plugin}".{hint}')
+    return PLUGINS[name].connect(to_model(settings or {}, OnchainSettings, "onchain"), signer)

@@ -1,0 +1,125 @@
+"""The `onchain` key of guard.json. `${ENV}` references stay as written until they are used."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
+
+from signoff_connectors.contract import Model
+from signoff_connectors.durations import Duration
+from signoff_connectors.files import ENV_REFERENCE
+
+
+def _reference(text: str) -> str:
+    found = ENV_REFERENCE.fullmatch(text)
+    if not found or found[2]:
+        raise ValueError("must not be written here. Name an environment variable, as in ${NAME}")
+    return text
+
+
+Address = Annotated[str, Field(pattern=r"^0x[0-9a-fA-F]{40}$")]
+Reference = Annotated[str, AfterValidator(_reference)]
+
+
+class Section(Model):
+    model_config = ConfigDict(hide_input_in_errors=True)
+
+
+class Keystore(Section):
+    path: Path
+    password: Reference
+
+
+class Feed(Section):
+    address: Address
+    max_age: Duration
+    """The feed's heartbeat and a margin. An older answer is refused."""
+
+
+class Addresses(Section):
+    """The contracts of one chain."""
+
+    tokens: dict[str, Address] = Field(default_factory=dict)
+    """By symbol. Only these symbols are believed: any contract can call itself USDC."""
+    uniswap_quoter: Address | None = None
+    uniswap_router: Address | None = None
+    one_inch_router: Address | None = None
+    feeds: dict[str, Feed] = Field(default_factory=dict)
+    sequencer_feed: Address | None = None
+
+
+class Contract(Section):
+    address: Address
+    abi: Any
+    """The ABI, or the path of a file that holds it or a compiler's artifact."""
+    functions: list[str] | None = None
+    """The functions to offer, by name. All of them when absent."""
+
+    @model_validator(mode="after")
+    def _abi_or_path(self) -> Self:
+        if not isinstance(self.abi, list | str | Path):
+            raise ValueError("abi must be a list, or the path of a JSON file")
+        return self
+
+
+class CoinGecko(Section):
+    api_key: str = Field(default="${COINGECKO_API_KEY}", repr=False)
+    pro: bool = False
+    base_url: str | None = None
+
+
+class OneInch(Section):
+    api_key: str = Field(default="${ONEINCH_API_KEY}", repr=False)
+    base_url: str = "https://api.1inch.com"
+    version: str = Field(default="v6.0", pattern=r"^v6\.[0-9]$")
+
+
+class OpenSea(Section):
+    api_key: str = Field(default="${OPENSEA_API_KEY}", repr=False)
+    base_url: str = "https://api.opensea.io/api/v2"
+
+
+class Polymarket(Section):
+    gamma_url: str = "https://gamma-api.polymarket.com"
+    clob_url: str = "https://clob.polymarket.com"
+
+
+class OnchainSettings(Section):
+    rpc_url: str | None = Field(default=None, repr=False)
+    chain_id: int = Field(default=1, gt=0, lt=2**53, strict=True)
+    ens_rpc_url: str | None = Field(default=None, repr=False)
+    """A mainnet node, for resolving names when `chainId` is another chain."""
+    private_key: Reference | None = None
+    keystore: Keystore | None = None
+    max_fee: str = Field(default="0.02", pattern=r"^[0-9]{1,12}(\.[0-9]{1,18})?$")
+    """The most that one call may pay the network, in the chain's own coin."""
+    confirmations: int = Field(default=1, ge=1, le=1000)
+    receipt_timeout: Duration = timedelta(seconds=90)
+    swap_deadline: Duration = timedelta(hours=1)
+    addresses: dict[int, Addresses] = Field(default_factory=dict)
+    """By chain id. These add to the defaults, or replace them one by one."""
+    contracts: dict[str, Contract] = Field(default_factory=dict)
+    coingecko: CoinGecko = Field(default_factory=CoinGecko)
+    one_inch: OneInch = Field(default_factory=OneInch, alias="1inch")
+    opensea: OpenSea = Field(default_factory=OpenSea)
+    polymarket: Polymarket = Field(default_factory=Polymarket)
+
+    @model_validator(mode="after")
+    def _one_signer(self) -> Self:
+        if self.private_key and self.keystore:
+            raise ValueError("give privateKey or keystore, not both")
+        return self
+
+    def relative_to(self, folder: Path) -> Self:
+        """The same settings, with relative paths starting at `folder`."""
+        contracts = {
+            name: contract
+            if isinstance(contract.abi, list)
+            else contract.model_copy(update={"abi": str(folder / Path(contract.abi).expanduser())})
+            for name, contract in self.contracts.items()
+        }
+        keystore = self.keystore and self.keystore.model_copy(
+            update={"path": folder / self.keystore.path.expanduser()}
+        )
+        return self.model_copy(update={"contracts": contracts, "keystore": keystore})

@@ -1,0 +1,61 @@
+"""A tool is declared as the model of its arguments. Its docstring is its description."""
+
+import inspect
+from typing import Annotated, Any, ClassVar
+
+from pydantic import Field, StrictInt
+from pydantic.json_schema import GenerateJsonSchema
+
+from signoff_connectors.contract import Hints, Json, Model, Risk, ToolDescriptor
+from signoff_connectors.errors import NotExecuted
+from signoff_connectors.names import tool_name
+
+Digits = Annotated[str, Field(pattern=r"^[0-9]{1,78}$")]
+DecimalText = Annotated[str, Field(pattern=r"^[0-9]{1,78}(\.[0-9]{1,78})?$")]
+Quantity = DecimalText | Annotated[StrictInt, Field(ge=0)]
+"""Fractions come as text: a JSON number would be rounded on its way here."""
+Slug = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$")]
+"""Safe as one segment of a URL's path."""
+
+
+class Refusal(NotExecuted):
+    """The call ends in this error, and nothing was signed or sent."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class _Untitled(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+class Tool(Model):
+    raw_name: ClassVar[str]
+    risk: ClassVar[Risk] = "read"
+    needs_signer: ClassVar[bool] = False
+
+    @classmethod
+    def input_schema(cls) -> Json:
+        schema = cls.model_json_schema(schema_generator=_Untitled)
+        return {key: part for key, part in schema.items() if key not in ("title", "description")}
+
+    @classmethod
+    def describe(cls, plugin: str, target: str = "") -> ToolDescriptor:
+        return ToolDescriptor(
+            name=tool_name(f"goat_{plugin}", cls.raw_name),
+            raw_name=cls.raw_name,
+            description=" ".join((inspect.getdoc(cls) or "").split()),
+            input_schema=cls.input_schema(),
+            toolkit=plugin,
+            origin="goat",
+            risk=cls.risk,
+            hints=Hints(open_world=True),
+            target=target,
+        )
+
+
+class SigningTool(Tool):
+    risk = "destructive"
+    needs_signer = True
