@@ -1,0 +1,17 @@
+"""Cedar policy: how many approvals a call needs, and who may give them. No I/O and no clock."""
+
+from signoff.policy.check import Finding
+from signoff.policy.engine import Policy
+from signoff.policy.presets import DEFAULT_POLICY, PRESETS
+from signoff.policy.request import MAX_APPROVALS, Permission, Request, Verdict
+
+__all__ = [
+    "DEFAULT_POLICY",
+    "MAX_APPROVALS",
+    "PRESETS",
+    "Finding",
+    "Permission",
+    "Policy",
+    "Request",
+    "Verdict",
+]

@@ -1,0 +1,54 @@
+"""What a policy is asked, and what it answers."""
+
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Literal
+
+from signoff.tool import GradedTool
+from signoff_connectors.contract import Json, Presence, Principal
+
+MAX_APPROVALS = 5
+
+Decision = Literal["run", "ask", "block"]
+
+
+@dataclass(frozen=True)
+class Request:
+    """Everything that Cedar may see of one call."""
+
+    principal: Principal
+    tool: GradedTool
+    args: Json
+    """Validated, with defaults filled in."""
+    now: float
+    """Seconds since the epoch."""
+    facts: Json = field(default_factory=dict)
+    facts_schema: Json | None = None
+    presence: Presence = "present"
+    venue: str = ""
+    agent: str = ""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    approvals: int | None
+    """How many different people must approve. 0 runs the call and None blocks it."""
+    policy_ids: tuple[str, ...] = ()
+    reason: str = ""
+    cause: Literal["policy", "policy-error"] = "policy"
+    expires: timedelta | None = None
+    """How long the call may wait, if a deciding policy says so."""
+
+    @property
+    def decision(self) -> Decision:
+        if self.approvals is None:
+            return "block"
+        return "ask" if self.approvals else "run"
+
+
+@dataclass(frozen=True)
+class Permission:
+    """Whether one person's vote counts for one call."""
+
+    allowed: bool
+    reason: str = ""
