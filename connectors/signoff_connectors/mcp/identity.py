@@ -1,0 +1,48 @@
+"""Whose credentials a session carries, and how many such sessions may be open."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from pydantic import Field
+
+from signoff_connectors.contract import Model, RunContext
+from signoff_connectors.durations import Duration
+from signoff_connectors.errors import NotExecuted, SignoffError
+from signoff_connectors.mcp.endpoint import checked_headers
+
+HeaderResolver = Callable[[RunContext], Awaitable[Mapping[str, str]] | Mapping[str, str]]
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Calls share a session only when all of this is equal. Without a subject it is everyone's."""
+
+    tenant: str = ""
+    subject: str | None = None
+    headers: frozenset[tuple[str, str]] = field(default=frozenset(), repr=False)
+
+
+class PoolLimits(Model):
+    max_sessions: int = Field(default=100, ge=1)
+    idle_timeout: Duration = timedelta(minutes=10)
+
+
+async def resolve_identity(resolver: HeaderResolver, ctx: RunContext, server: str) -> Identity:
+    """Ask the host for a principal's headers. This runs on the caller's loop, as hosts expect."""
+    place = f'The MCP server "{server}"'
+    try:
+        headers = resolver(ctx)
+        if inspect.isawaitable(headers):
+            headers = await headers
+    except Exception as error:
+        # Another library's error may quote the very credential that it failed to refresh.
+        cause = str(error) if isinstance(error, SignoffError) else type(error).__name__
+        raise NotExecuted(f"{place} was not called: its header resolver failed: {cause}") from error
+    if not isinstance(headers, Mapping):
+        raise NotExecuted(f"{place} was not called: its header resolver returned no mapping")
+    principal = ctx.principal
+    return Identity(
+        principal.tenant, principal.subject, frozenset(checked_headers(headers, place).items())
+    )

@@ -1,0 +1,76 @@
+"""What a transport tells its session, beyond the messages that it carries."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Self
+
+from mcp.shared._stream_protocols import ReadStream, WriteStream
+from mcp.shared.message import SessionMessage
+
+Streams = tuple[ReadStream[SessionMessage | Exception], WriteStream[SessionMessage]]
+
+
+@dataclass
+class Link:
+    on_lost: Callable[[], None]
+    """Called when no message can pass any more."""
+    watched: bool = False
+    """A stream is open on which the server would announce a change, and whose end we would see."""
+    stale: bool = True
+    """The tools may have changed since they were listed."""
+    trouble: str | None = None
+    """The transport's own account of its latest failure."""
+    status: int | None = None
+    """The HTTP status behind `trouble`."""
+
+    def set_watched(self, watched: bool) -> None:
+        self.watched = watched
+        self.stale = True
+
+
+@dataclass
+class Delivery:
+    """What became of the request that carried one call.
+
+    The MCP client reports a gateway's 502 and the server's own error reply as the same exception.
+    """
+
+    unsent: bool = False
+    status: int | None = None
+    replied: bool = True
+    """False when an error can only have been made up on our side."""
+
+    @property
+    def refused(self) -> bool:
+        return self.status is not None and 300 <= self.status < 500 and self.status != 408
+
+
+current_delivery: ContextVar[Delivery | None] = ContextVar("signoff_delivery", default=None)
+
+
+class WatchedReader:
+    """A transport's incoming messages. The MCP client itself tells nobody when they end."""
+
+    def __init__(self, messages: ReadStream[SessionMessage | Exception], link: Link) -> None:
+        self._messages = messages
+        self._link = link
+
+    async def receive(self) -> SessionMessage | Exception:
+        return await self._messages.receive()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> SessionMessage | Exception:
+        return await anext(self._messages)
+
+    async def aclose(self) -> None:
+        self._link.on_lost()
+        await self._messages.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_error: object) -> None:
+        await self.aclose()

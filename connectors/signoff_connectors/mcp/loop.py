@@ -1,0 +1,69 @@
+"""The event loop that owns every MCP session.
+
+A session belongs to the loop that opened it, while callers come from any loop, and from loops
+that end between calls. So sessions live on a thread of their own.
+"""
+
+import asyncio
+import os
+import threading
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager, suppress
+from typing import Any, TypeVar
+
+from signoff_connectors.connector import ProgressHandler, progress_handler
+from signoff_connectors.logs import get_logger
+
+T = TypeVar("T")
+Progress = tuple[float, float | None, str | None]
+
+log = get_logger(__name__)
+
+_lock = threading.Lock()
+# By process id, because a fork inherits the loop but not the thread that runs it.
+_loops: dict[int, asyncio.AbstractEventLoop] = {}
+
+
+def _session_loop() -> asyncio.AbstractEventLoop:
+    with _lock:
+        if os.getpid() not in _loops:
+            loop = _loops[os.getpid()] = asyncio.new_event_loop()
+            threading.Thread(target=loop.run_forever, name="signoff-mcp", daemon=True).start()
+        return _loops[os.getpid()]
+
+
+async def on_session_loop(work: Coroutine[Any, Any, T]) -> T:
+    """Await `work` there. Cancelling the caller cancels it."""
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, _session_loop()))
+
+
+@asynccontextmanager
+async def relayed_progress() -> AsyncIterator[ProgressHandler | None]:
+    """A handler for the session loop that feeds the caller's own, in order and on its loop."""
+    handler = progress_handler()
+    if handler is None:
+        yield None
+        return
+    caller = asyncio.get_running_loop()
+    reports: asyncio.Queue[Progress | None] = asyncio.Queue()
+
+    async def report(done: float, total: float | None, message: str | None) -> None:
+        with suppress(RuntimeError):  # The caller's loop has closed.
+            caller.call_soon_threadsafe(reports.put_nowait, (done, total, message))
+
+    delivery = asyncio.create_task(_deliver(reports, handler))
+    try:
+        yield report
+        reports.put_nowait(None)
+        # A listener that hangs must not turn a finished call into a timeout.
+        await asyncio.wait([delivery], timeout=1)
+    finally:
+        delivery.cancel()
+
+
+async def _deliver(reports: asyncio.Queue[Progress | None], handler: ProgressHandler) -> None:
+    while report := await reports.get():
+        try:
+            await handler(*report)
+        except Exception as error:
+            log.warning("progress handler failed", error=repr(error))

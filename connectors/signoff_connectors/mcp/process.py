@@ -1,0 +1,126 @@
+"""The stdio, npx, uvx and docker transports: a server that runs as our child."""
+
+import json
+import os
+import shutil
+import sys
+import threading
+import uuid
+from collections import deque
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import anyio
+from mcp.client.stdio import StdioServerParameters, get_default_environment, stdio_client
+
+from signoff_connectors.errors import ConfigError
+from signoff_connectors.logs import get_logger
+from signoff_connectors.mcp import supervisor
+from signoff_connectors.mcp.credentials import scrub
+from signoff_connectors.mcp.endpoint import Endpoint
+from signoff_connectors.mcp.link import Link, Streams
+
+log = get_logger(__name__)
+
+_LINES_KEPT = 12
+_LONGEST_LINE = 300
+# The docker client needs these to find its engine. They do not enter the container.
+_ENGINE_VARIABLES = (
+    *("DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "DOCKER_CERT_PATH", "DOCKER_TLS_VERIFY"),
+    *("CONTAINER_HOST", "XDG_RUNTIME_DIR"),
+)
+_INSTALL = {"npx": "Install Node.js", "uvx": "Install uv", "docker": "Install Docker"}
+
+
+@dataclass(frozen=True)
+class Launch:
+    command: list[str]
+    env: dict[str, str]
+    cleanup: list[str] = field(default_factory=list)
+
+
+def _command_line(endpoint: Endpoint) -> list[str]:
+    server = endpoint.server
+    if server.command:
+        return [
+            str(Path(server.command).expanduser()) if server.command[0] == "~" else server.command,
+            *server.args,
+        ]
+    if server.image:
+        # Names only: values on a command line are visible to every user of the machine.
+        variables = [part for name in server.env for part in ("-e", name)]
+        start = ["docker", "run", "-i", "--rm", "--init", *variables]
+    else:
+        start = ["uvx"] if server.transport == "uvx" else ["npx", "-y"]
+    return [*start, *server.runtime_args, server.image or server.package or "", *server.args]
+
+
+def _inherited(names: Iterable[str]) -> dict[str, str]:
+    return {name: os.environ[name] for name in names if name in os.environ}
+
+
+def _plan_launch(endpoint: Endpoint) -> Launch:
+    program, *args = _command_line(endpoint)
+    env = get_default_environment() | endpoint.server.env
+    if not endpoint.cwd.is_dir():
+        raise ConfigError(f"its folder {endpoint.cwd} does not exist")
+    is_path = Path(program).name != program
+    found = shutil.which(endpoint.cwd / program if is_path else program, path=env.get("PATH"))
+    if not found:
+        advice = 'Put its arguments in "args"' if " " in program else "Check its path and PATH"
+        raise ConfigError(f'the program "{program}" was not found. {_INSTALL.get(program, advice)}')
+    if Path(program).stem not in ("docker", "podman") or args[:1] != ["run"]:
+        return Launch([str(found), *args], env)
+    env = _inherited(_ENGINE_VARIABLES) | env
+    if any(arg == "--name" or arg.startswith("--name=") for arg in args):
+        # Removing a container by a name that we did not choose could end someone else's.
+        return Launch([str(found), *args], env)
+    # A container outlives a killed docker client, so it has to be removed by name.
+    container = f"signoff-{uuid.uuid4().hex[:16]}"
+    command = [str(found), "run", "--name", container, *args[1:]]
+    return Launch(command, env, cleanup=[str(found), "rm", "-f", container])
+
+
+def _supervised(launch: Launch, cwd: Path) -> StdioServerParameters:
+    if sys.platform == "win32":
+        # There the MCP client puts the server into a job object, which does the same work.
+        program, *args = launch.command
+        return StdioServerParameters(command=program, args=args, env=launch.env, cwd=cwd)
+    plan = json.dumps({**vars(launch), "host": os.getpid()})
+    return StdioServerParameters(
+        command=sys.executable,
+        args=["-I", "-S", supervisor.__file__],
+        env={supervisor.PLAN_VARIABLE: plan, **_inherited(["LD_LIBRARY_PATH"])},
+        cwd=cwd,
+    )
+
+
+def _read_stderr(pipe: int, endpoint: Endpoint, last_lines: deque[str]) -> None:
+    with os.fdopen(pipe, encoding="utf-8", errors="replace") as stderr:
+        while line := stderr.readline(65536):
+            if line := scrub(line, endpoint.secrets).rstrip():
+                log.debug("mcp server wrote", server=endpoint.name, line=line)
+                last_lines.append(line[:_LONGEST_LINE])
+
+
+@asynccontextmanager
+async def process_transport(endpoint: Endpoint, link: Link) -> AsyncIterator[Streams]:
+    parameters = _supervised(_plan_launch(endpoint), endpoint.cwd)
+    last_lines: deque[str] = deque(maxlen=_LINES_KEPT)
+    read_end, write_end = os.pipe()
+    reader = threading.Thread(
+        target=_read_stderr, args=(read_end, endpoint, last_lines), daemon=True
+    )
+    reader.start()
+    try:
+        with os.fdopen(write_end, "w") as stderr:
+            async with stdio_client(parameters, errlog=stderr) as streams:
+                link.set_watched(True)
+                yield streams
+    finally:
+        with anyio.CancelScope(shield=True):
+            await anyio.to_thread.run_sync(reader.join, 1)
+        if last_lines:
+            link.trouble = "\n  ".join(["Its last output:", *last_lines])

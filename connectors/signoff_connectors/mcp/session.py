@@ -1,0 +1,264 @@
+"""One connection to a server, from its start to its end. It is never reopened."""
+
+import asyncio
+import contextvars
+import math
+import time
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+
+import anyio
+from mcp import Client, MCPError, types
+from mcp.client.subscriptions import SubscriptionLost
+from mcp.shared.exceptions import ConnectionClosedError
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+
+from signoff_connectors.connector import ProgressHandler
+from signoff_connectors.contract import Json, ToolDescriptor, ToolOutcome
+from signoff_connectors.durations import format_duration
+from signoff_connectors.errors import NotExecuted, SignoffError
+from signoff_connectors.mcp.endpoint import Endpoint
+from signoff_connectors.mcp.link import Delivery, Link, Streams, WatchedReader, current_delivery
+from signoff_connectors.mcp.process import process_transport
+from signoff_connectors.mcp.remote import remote_transport
+from signoff_connectors.mcp.translate import failure_outcome, result_outcome, to_descriptor
+
+Tools = dict[str, ToolDescriptor]
+"""By raw name."""
+
+_MOST_PAGES = 10_000
+_MOST_LISTINGS = 3
+_RELISTEN_SECONDS = 5
+_SOUND_AFTER_SECONDS = 30
+# How a server that speaks only SSE answers a POST to its stream's URL.
+_MAYBE_SSE = (400, 404, 405)
+
+
+class Session:
+    """Starts as it is made. One task opens and closes the client, as the MCP library requires."""
+
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        headers: Mapping[str, str],
+        *,
+        on_listed: Callable[[Tools, Tools], None],
+        on_change: Callable[[], None],
+    ) -> None:
+        self.tools: Tools = {}
+        self.unusable_since = math.inf
+        self._opened_at = time.monotonic()
+        self._has_answered = False
+        self._what_happened = "stopped"
+        self._endpoint = endpoint
+        self._headers = {**endpoint.server.headers, **headers}
+        self._on_listed = on_listed
+        self._on_change = on_change
+        self._link = Link(self._lose)
+        self._client: Client | None = None
+        self._speaks_sse = endpoint.server.transport == "sse"
+        self._calls = 0
+        self._settled = asyncio.Event()
+        self._refresh: asyncio.Task[None] | None = None
+        self._lifetime = anyio.CancelScope()
+        self.ended = asyncio.create_task(self._run(), context=contextvars.Context())
+
+    @property
+    def usable(self) -> bool:
+        return self.unusable_since == math.inf
+
+    @property
+    def has_started(self) -> bool:
+        return self._client is not None
+
+    @property
+    def was_sound(self) -> bool:
+        """It answered a call or stayed up for a while, so its end is no sign of a crash loop."""
+        lasted = self.unusable_since - self._opened_at > _SOUND_AFTER_SECONDS
+        return self._has_answered or (self.has_started and lasted)
+
+    @property
+    def failure(self) -> str:
+        """Why the session is not usable."""
+        return self._explain(self._what_happened)
+
+    async def settle(self) -> None:
+        """Wait until the start has succeeded or failed."""
+        await self._settled.wait()
+
+    async def confirm_tools(self) -> None:
+        """Make sure that `tools` is current. A session that cannot tell stops being usable."""
+        if self._client and self.usable and not self._refresh and not self._is_current():
+            self._refresh = asyncio.create_task(self._relist(self._client))
+        if self._refresh:
+            await asyncio.shield(self._refresh)
+
+    async def call(self, tool: str, args: Json, progress: ProgressHandler | None) -> ToolOutcome:
+        assert self._client
+        delivery = Delivery()
+        token = current_delivery.set(delivery)
+        self._calls += 1
+        try:
+            # Not `Client.call_tool`, which sends some calls a second time.
+            result = await self._client.session.call_tool(
+                tool, args, progress_callback=progress, allow_input_required=True
+            )
+        except asyncio.CancelledError:
+            # The server may be hung. If it cannot list its tools either, it is replaced.
+            self._link.stale = True
+            raise
+        except Exception as error:
+            if delivery.unsent:
+                raise NotExecuted(self._explain("cannot be reached")) from None
+            return failure_outcome(error, delivery, self._endpoint.name)
+        finally:
+            current_delivery.reset(token)
+            self._calls -= 1
+            if not self.usable:
+                self._retire()
+        self._has_answered = True
+        return result_outcome(result)
+
+    def close(self) -> None:
+        self._stop_taking_calls()
+        self._lifetime.cancel()
+
+    def _retire(self) -> None:
+        """Close once the calls under way have ended."""
+        self._stop_taking_calls()
+        if not self._calls:
+            self.close()
+
+    def _stop_taking_calls(self) -> None:
+        self.unusable_since = min(self.unusable_since, time.monotonic())
+
+    def _lose(self) -> None:
+        # A failed start ends by itself and may go on to try SSE, which alone would hang.
+        if self._client or self._speaks_sse:
+            if self._client and self.usable:
+                self._on_change()
+            self.close()
+
+    def _is_current(self) -> bool:
+        return self._link.watched and not self._link.stale
+
+    def _explain(self, what: str) -> str:
+        text = f'The MCP server "{self._endpoint.name}" {what.rstrip(".")}.'
+        return f"{text} {self._link.trouble}" if self._link.trouble else text
+
+    async def _run(self) -> None:
+        timeout = self._endpoint.server.start_timeout
+        self._lifetime.deadline = anyio.current_time() + timeout.total_seconds()
+        cause = ""
+        try:
+            with self._lifetime:
+                await self._connect()
+            if anyio.current_time() >= self._lifetime.deadline:
+                cause = f'no answer came within {format_duration(timeout)} ("startTimeout")'
+        except Exception as error:
+            # Over HTTP the transport's own account says it better, and never quotes the URL.
+            cause = "" if self._endpoint.server.url and self._link.trouble else _cause(error)
+        finally:
+            self._stop_taking_calls()
+            if not self._client:
+                self._what_happened = f"is unavailable: {cause}".removesuffix(": ")
+            self._settled.set()
+
+    async def _connect(self) -> None:
+        try:
+            await self._serve()
+        except Exception:
+            if self._endpoint.server.type or self._client or self._link.status not in _MAYBE_SSE:
+                raise
+            self._link.trouble = None
+            self._speaks_sse = True
+            await self._serve()
+
+    @asynccontextmanager
+    async def _transport(self) -> AsyncIterator[Streams]:
+        if url := self._endpoint.server.url:
+            transport = remote_transport(url, self._headers, self._link, sse=self._speaks_sse)
+        else:
+            transport = process_transport(self._endpoint, self._link)
+        async with transport as (incoming, outgoing):
+            yield WatchedReader(incoming, self._link), outgoing
+
+    async def _serve(self) -> None:
+        async with Client(
+            self._transport(),
+            mode="legacy" if self._speaks_sse else "auto",
+            message_handler=self._notice,
+            cache=None,
+            # A result that breaks its schema must still reach the caller: the tool has run.
+            validate_tool_results=False,
+        ) as client:
+            await self._list(client)
+            self._client = client
+            self._lifetime.deadline = math.inf
+            self._settled.set()
+            tools = client.server_capabilities.tools
+            if client.protocol_version in MODERN_PROTOCOL_VERSIONS and tools and tools.list_changed:
+                await self._listen(client)
+            await anyio.sleep_forever()
+
+    async def _notice(self, message: object) -> None:
+        if isinstance(message, types.ToolListChangedNotification):
+            self._link.stale = True
+            self._on_change()
+
+    async def _listen(self, client: Client) -> None:
+        """Servers of the 2026 protocol announce changes only to a client that subscribes."""
+        while True:
+            with suppress(MCPError, SubscriptionLost):
+                async with client.listen(tools_list_changed=True) as changes:
+                    self._link.set_watched(True)
+                    async for _ in changes:
+                        await self._notice(types.ToolListChangedNotification())
+            self._link.set_watched(False)
+            await anyio.sleep(_RELISTEN_SECONDS)
+
+    async def _relist(self, client: Client) -> None:
+        try:
+            async with asyncio.timeout(self._endpoint.server.start_timeout.total_seconds()):
+                await self._list(client)
+        except Exception:
+            self._retire()
+        finally:
+            self._refresh = None
+
+    async def _list(self, client: Client) -> None:
+        # A change announced during a listing may have missed it.
+        for _ in range(_MOST_LISTINGS):
+            self._link.stale = False
+            tools = await _list_all(client)
+            if not self._link.stale:
+                break
+        before = self.tools
+        self.tools = {tool.name: to_descriptor(tool, self._endpoint) for tool in tools}
+        self._on_listed(before, self.tools)
+
+
+async def _list_all(client: Client) -> list[types.Tool]:
+    tools: list[types.Tool] = []
+    cursors: set[str] = set()
+    try:
+        page = await client.list_tools()
+    except MCPError as error:
+        if error.code == types.METHOD_NOT_FOUND and client.server_capabilities.tools is None:
+            return []
+        raise
+    while page.next_cursor:
+        if page.next_cursor in cursors or len(cursors) == _MOST_PAGES:
+            raise SignoffError("its list of tools never ends")
+        cursors.add(page.next_cursor)
+        tools += page.tools
+        page = await client.list_tools(cursor=page.next_cursor)
+    return tools + page.tools
+
+
+def _cause(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, ConnectionClosedError):
+        return "it stopped before it had listed its tools"
+    return str(error)[:1000] or type(error).__name__
