@@ -18,9 +18,8 @@ from signoff_audit.sql import Connection, as_bytes, placeholders
 from signoff_audit.times import End, Start
 from signoff_connectors.contract import Model
 
-# A payload may be megabytes long, so few are held at a time.
-_ROWS_AT_ONCE = 256
-_PAYLOADS_AT_ONCE = 16
+ROWS_AT_ONCE = 512
+_SMALL_PAYLOAD = 16 * 1024
 
 
 def _several(value: Any) -> Any:
@@ -168,16 +167,33 @@ def _scan(conn: Connection, part: range, wanted: Sequence[set[Any]]) -> int:
 
 def fetch(conn: Connection, indexes: Iterator[int], *, payloads: bool = False) -> Iterator[Stored]:
     """The rows at these indexes, in the order given."""
-    extra = f"p.salt, {as_bytes(conn, 'p.body')}" if payloads else "NULL, NULL"
-    while chunk := list(islice(indexes, _PAYLOADS_AT_ONCE if payloads else _ROWS_AT_ONCE)):
+    extra = payload_columns(conn) if payloads else "NULL, NULL"
+    while chunk := list(islice(indexes, ROWS_AT_ONCE)):
+        ends = (min(chunk), max(chunk))
+        is_unbroken = ends[1] - ends[0] < len(chunk)
+        where = "BETWEEN ? AND ?" if is_unbroken else f"IN ({placeholders(chunk)})"
         rows = conn.execute(
             f"SELECT e.idx, {as_bytes(conn, 'e.body')}, p.targets, {extra} FROM signoff_events e"
             " LEFT JOIN signoff_payloads p ON p.idx = e.idx AND p.idx BETWEEN ? AND ?"
-            f" WHERE e.idx IN ({placeholders(chunk)})",
-            (min(chunk), max(chunk), *chunk),
+            f" WHERE e.idx {where}",
+            (*ends, *(ends if is_unbroken else chunk)),
         )
         by_index = {row[0]: row for row in rows.fetchall()}
-        yield from (Stored(*by_index[index]) for index in chunk if index in by_index)
+        for index, body, targets, salt, payload in filter(None, map(by_index.get, chunk)):
+            if salt is not None and payload is None:
+                payload = large_payload(conn, index)
+            yield Stored(index, body, targets, salt, payload)
+
+
+def payload_columns(conn: Connection) -> str:
+    """SQL for the salt and text of payload `p`. A large text is left for `large_payload`."""
+    body = as_bytes(conn, "p.body")
+    return f"p.salt, CASE WHEN length({body}) <= {_SMALL_PAYLOAD} THEN {body} END"
+
+
+def large_payload(conn: Connection, index: int) -> bytes:
+    sql = f"SELECT {as_bytes(conn, 'body')} FROM signoff_payloads WHERE idx = ?"
+    return bytes(conn.execute(sql, (index,)).fetchone()[0])
 
 
 def count(conn: Connection, query: Query, span: range | None = None) -> int:

@@ -87,14 +87,21 @@ def indexed_size(conn: Connection) -> int:
     return int(row[0]) if row else 0
 
 
-def store_block(conn: Connection, block: Block) -> None:
-    _insert(conn, sorted(block.rows()))
-    conn.execute("UPDATE signoff_head SET indexed = ?", (block.first + BLOCK,))
+def store_block(conn: Connection, first: int, rows: Sequence[Row]) -> None:
+    _insert(conn, rows)
+    conn.execute("UPDATE signoff_head SET indexed = ?", (first + BLOCK,))
+
+
+def clear(conn: Connection) -> None:
+    conn.execute("DELETE FROM signoff_event_index")
+    conn.execute("UPDATE signoff_head SET indexed = 0")
 
 
 def _insert(conn: Connection, rows: Sequence[Row]) -> None:
     conn.executemany(
-        "INSERT INTO signoff_event_index (segment, term, start, bits) VALUES (?, ?, ?, ?)", rows
+        "INSERT INTO signoff_event_index (segment, term, start, bits) VALUES (?, ?, ?, ?)"
+        " ON CONFLICT (segment, term, start) DO UPDATE SET bits = excluded.bits",
+        rows,
     )
 
 

@@ -1,0 +1,125 @@
+"""The log's keys and checkpoints, in the database and in files."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+from signoff_audit import merkle
+from signoff_audit.errors import BadNote, LogDamaged
+from signoff_audit.notes import Checkpoint, LogKey, VerifierKey
+from signoff_audit.queries import Query, find
+from signoff_audit.sql import Connection, as_bytes
+from signoff_audit.tree import Tree
+from signoff_connectors.errors import ConfigError
+
+ACKNOWLEDGE_BREAK = "acknowledge-break"
+ROTATE_KEY = "rotate-key"
+
+_LONGEST_NOTE = 64 * 1024
+
+
+def log_keys(conn: Connection) -> list[LogKey]:
+    """Oldest first. Empty until the log has been opened by a signer."""
+    rows = conn.execute("SELECT verifier_key, handover FROM signoff_log_keys ORDER BY seq")
+    try:
+        return [LogKey(VerifierKey.parse(str(key)), handover) for key, handover in rows.fetchall()]
+    except BadNote as error:
+        raise LogDamaged("the verifier key that it records is malformed") from error
+
+
+def add_key(conn: Connection, key: LogKey) -> None:
+    conn.execute(
+        "INSERT INTO signoff_log_keys (seq, verifier_key, handover)"
+        " SELECT coalesce(max(seq), 0) + 1, ?, ? FROM signoff_log_keys",
+        (str(key.key), key.handover),
+    )
+
+
+def last_seq(conn: Connection) -> int:
+    """Grows by one with each checkpoint, so it also serves as a cursor over them."""
+    return int(conn.execute("SELECT coalesce(max(seq), 0) FROM signoff_checkpoints").fetchone()[0])
+
+
+def add_checkpoint(conn: Connection, checkpoint: Checkpoint) -> None:
+    conn.execute(
+        "INSERT INTO signoff_checkpoints (seq, note) VALUES (?, ?)",
+        (last_seq(conn) + 1, checkpoint.note),
+    )
+
+
+def stored_notes(conn: Connection, *, newest_first: bool = False) -> Iterator[str]:
+    beyond, order = ("<", "DESC") if newest_first else (">", "ASC")
+    seq, limit = last_seq(conn) + 1 if newest_first else 0, 1
+    while rows := conn.execute(
+        f"SELECT seq, {as_bytes(conn, 'note')} FROM signoff_checkpoints"
+        f" WHERE seq {beyond} ? ORDER BY seq {order} LIMIT ?",
+        (seq, limit),
+    ).fetchall():
+        yield from (note.decode(errors="replace") for _, note in rows)
+        seq, limit = rows[-1][0], 1000
+
+
+def newest_checkpoint(conn: Connection, key: VerifierKey) -> Checkpoint:
+    """The newest one that `key` signed."""
+    for note in stored_notes(conn, newest_first=True):
+        with suppress(BadNote):
+            if (checkpoint := Checkpoint.parse(note)).is_signed_by(key):
+                return checkpoint
+    raise LogDamaged("it has no checkpoint signed by its key")
+
+
+def signed_head(conn: Connection) -> tuple[Checkpoint, list[LogKey]]:
+    """The newest checkpoint under the key that the log records, and all the keys it has had."""
+    try:
+        keys = log_keys(conn)
+        if not keys:
+            raise LogDamaged("it records no verifier key")
+        return newest_checkpoint(conn, keys[-1].key), keys
+    except LogDamaged as error:
+        advice = "Run `signoff audit verify`"
+        raise LogDamaged(f"The audit log proves nothing: {error}. {advice}") from error
+
+
+def read_text(path: Path) -> str:
+    """A key or checkpoint file, however an editor or a mail program saved it."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            return file.read(_LONGEST_NOTE).strip() + "\n"
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot be read: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"{path}: is not UTF-8 text. Save it as UTF-8") from error
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    try:
+        return Checkpoint.parse("".join(f"{ln.rstrip()}\n" for ln in read_text(path).splitlines()))
+    except BadNote as error:
+        raise ConfigError(f"{path}: {error}") from error
+
+
+@dataclass(frozen=True)
+class Kept:
+    """A checkpoint that a signer keeps outside the database, and since when."""
+
+    checkpoint: Checkpoint
+    at: datetime
+
+    @classmethod
+    def read(cls, path: Path) -> Self | None:
+        if not path.exists():
+            return None
+        return cls(read_checkpoint(path), datetime.fromtimestamp(path.stat().st_mtime, UTC))
+
+    def is_given_up(self, conn: Connection, head: Checkpoint) -> bool:
+        """Whether an admin has since acknowledged a break, in an event that `head` vouches for."""
+        breaks = Query(kind="config", action=ACKNOWLEDGE_BREAK, start=self.at)
+        for event in find(conn, breaks, before=head.size, limit=1, newest_first=True):
+            proof = Tree(conn).inclusion_proof(event.index, head.size)
+            leaf = merkle.leaf_hash(event.raw)
+            is_signed = merkle.proves_inclusion(leaf, event.index, head.size, proof, head.root)
+            return is_signed and event.time >= self.at
+        return False

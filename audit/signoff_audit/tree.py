@@ -1,0 +1,102 @@
+"""The stored tree: roots and proofs in a logarithmic number of reads.
+
+Only subtrees of 16 leaves or more are stored. Smaller ones are hashed from their leaves.
+"""
+
+from collections.abc import Iterable
+
+from signoff_audit import merkle
+from signoff_audit.errors import LogDamaged
+from signoff_audit.merkle import Frontier, Span
+from signoff_audit.sql import Connection, placeholders
+
+STORED_LEVEL = 4
+STORED_WIDTH = 1 << STORED_LEVEL
+
+ABSENT_LEAF = merkle.leaf_hash(b"")
+"""Stands in for a deleted event, so that a log can go on after the damage is acknowledged."""
+
+_REMEMBERED = 20_000
+
+
+def node_number(span: Span) -> int:
+    """A complete subtree's place in an in-order walk, which keeps new nodes near the end."""
+    return span[0] + span[1] - 1
+
+
+def stored_nodes(completed: list[bytes], size: int) -> list[tuple[Span, bytes]]:
+    """Those to be stored of the subtrees that `Frontier.add` completed on reaching `size`."""
+    levels = range(STORED_LEVEL, len(completed))
+    return [((size - (1 << level), size), completed[level]) for level in levels]
+
+
+class Tree:
+    """Reads hashes from one snapshot. Nothing it returns is trusted until it fits a signed root."""
+
+    def __init__(self, conn: Connection) -> None:
+        self._conn = conn
+        self._known: dict[Span, bytes] = {}
+
+    def root(self, size: int) -> bytes:
+        return self.frontier(size).root()
+
+    def frontier(self, size: int) -> Frontier:
+        return Frontier(size, self._hashes(merkle.complete_spans(0, size)))
+
+    def inclusion_proof(self, index: int, size: int) -> list[bytes]:
+        return self._hashes(merkle.inclusion_path(index, size))
+
+    def consistency_proof(self, old_size: int, size: int) -> list[bytes]:
+        return self._hashes(merkle.consistency_path(old_size, size))
+
+    def _hashes(self, spans: list[Span]) -> list[bytes]:
+        known = self._known
+        if len(known) > _REMEMBERED:
+            known.clear()
+        if parts := {span: merkle.complete_spans(*span) for span in spans if span not in known}:
+            self._load({part for each in parts.values() for part in each if part not in known})
+            for span, each in parts.items():
+                known[span] = merkle.fold([known[part] for part in each])
+        return [known[span] for span in spans]
+
+    def _load(self, spans: set[Span]) -> None:
+        small = {(start, end) for start, end in spans if end - start < STORED_WIDTH}
+        for first in {start - start % STORED_WIDTH for start, _ in small}:
+            self._load_leaves(first)
+        if large := {node_number(span): span for span in spans - small}:
+            self._load_nodes(large)
+
+    def _load_leaves(self, first: int) -> None:
+        leaves = dict(
+            self._conn.execute(
+                "SELECT idx, leaf FROM signoff_events WHERE idx >= ? AND idx < ?",
+                (first, first + STORED_WIDTH),
+            ).fetchall()
+        )
+        small = Frontier()
+        for end in range(first + 1, first + STORED_WIDTH + 1):
+            for level, digest in enumerate(small.add(as_hash(leaves.get(end - 1)))[:STORED_LEVEL]):
+                self._known[end - (1 << level), end] = digest
+
+    def _load_nodes(self, spans: dict[int, Span]) -> None:
+        numbers = list(spans)
+        rows = self._conn.execute(
+            f"SELECT node, hash FROM signoff_tree_nodes WHERE node IN ({placeholders(numbers)})",
+            numbers,
+        ).fetchall()
+        if len(rows) < len(spans):
+            raise LogDamaged("part of its Merkle tree is missing")
+        self._known.update((spans[number], as_hash(digest)) for number, digest in rows)
+
+
+def as_hash(stored: object) -> bytes:
+    """SQLite lets a column hold any type."""
+    return stored if isinstance(stored, bytes) else ABSENT_LEAF
+
+
+def store_nodes(conn: Connection, nodes: Iterable[tuple[Span, bytes]]) -> None:
+    conn.executemany(
+        "INSERT INTO signoff_tree_nodes (node, hash) VALUES (?, ?)"
+        " ON CONFLICT (node) DO UPDATE SET hash = excluded.hash",
+        [(node_number(span), digest) for span, digest in nodes],
+    )

@@ -1,0 +1,1 @@
+"""The guard's side of the audit log: signing it, and the trail that reviewers read."""

@@ -1,0 +1,124 @@
+"""What a signer keeps outside the database: its private key and its last checkpoint."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from signoff_audit.checkpoints import Kept, read_text
+from signoff_audit.notes import Checkpoint, VerifierKey
+from signoff_connectors.errors import ConfigError
+
+KEY_FILE_VARIABLE = "SIGNOFF_SIGNING_KEY_FILE"
+
+
+class Keyring:
+    def __init__(self, data_dir: Path) -> None:
+        self.key_file = Path(os.environ.get(KEY_FILE_VARIABLE) or data_dir / "signing.key")
+        self.checkpoint_file = data_dir / "checkpoint"
+        self._next_key_file = self.key_file.with_name(f"{self.key_file.name}.next")
+
+    def first_key(self) -> Ed25519PrivateKey:
+        """The key for a new log. Of processes that start together, all get the same one."""
+        return _read_or_create(self.key_file)
+
+    def key_for(self, wanted: VerifierKey) -> Ed25519PrivateKey:
+        # The second file is there while a rotation is under way, or if one was cut short.
+        for path in (self.key_file, self._next_key_file):
+            if path.exists() and VerifierKey.of(wanted.name, key := read_key(path)) == wanted:
+                return key
+        found = "is another key" if self.key_file.exists() else "does not exist"
+        raise ConfigError(
+            f"The audit log is signed with the key {wanted}, and {self.key_file} {found}. Put the"
+            f" log's key there or name its file in {KEY_FILE_VARIABLE}. If it is lost, run"
+            " `signoff audit rotate-key --lost`"
+        )
+
+    def next_key(self) -> Ed25519PrivateKey:
+        """A key that is safely on disk before the log comes to depend on it."""
+        return _read_or_create(self._next_key_file)
+
+    def adopt_next_key(self, current: VerifierKey) -> None:
+        path = self._next_key_file
+        if path.exists() and VerifierKey.of(current.name, read_key(path)) == current:
+            path.replace(self.key_file)
+
+    def kept(self) -> Kept | None:
+        return Kept.read(self.checkpoint_file)
+
+    def keep(self, checkpoint: Checkpoint, *, instead_of: Kept | None) -> None:
+        """Replace the checkpoint file, unless another process has since put a later one there."""
+        with self._locked():
+            current = self.kept()
+            if (
+                current is None
+                or current == instead_of
+                or current.checkpoint.size < checkpoint.size
+            ):
+                self._write(checkpoint)
+
+    def start_over(self, checkpoint: Checkpoint) -> None:
+        with self._locked():
+            self._write(checkpoint)
+
+    def _write(self, checkpoint: Checkpoint) -> None:
+        with _draft(self.checkpoint_file, checkpoint.note.encode()) as draft:
+            draft.replace(self.checkpoint_file)
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        from filelock import FileLock
+
+        self.checkpoint_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(self.checkpoint_file.with_suffix(".lock"), timeout=5):
+            yield
+
+
+def read_key(path: Path) -> Ed25519PrivateKey:
+    try:
+        key = serialization.load_pem_private_key(read_text(path).encode(), password=None)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        key = None
+    if not isinstance(key, Ed25519PrivateKey):
+        raise ConfigError(
+            f"{path}: is not an Ed25519 private key in PEM form without a password."
+            " `openssl genpkey -algorithm ed25519` makes one"
+        )
+    return key
+
+
+def _read_or_create(path: Path) -> Ed25519PrivateKey:
+    if not path.exists():
+        pem = Ed25519PrivateKey.generate().private_bytes(
+            serialization.Encoding.PEM,
+            serialization.PrivateFormat.PKCS8,
+            serialization.NoEncryption(),
+        )
+        try:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with _draft(path, pem) as draft:
+                # Unlike a rename, a link fails if another process got there first.
+                path.hardlink_to(draft)
+        except OSError as error:
+            if not path.exists():
+                raise ConfigError(f"{path}: cannot be created: {error.strerror}") from error
+    return read_key(path)
+
+
+@contextmanager
+def _draft(path: Path, content: bytes) -> Iterator[Path]:
+    """A complete, durable file beside `path` that only its owner can read."""
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(descriptor)
+        yield Path(name)
+    finally:
+        Path(name).unlink(missing_ok=True)

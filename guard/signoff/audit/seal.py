@@ -1,0 +1,234 @@
+"""Signs the log as it grows, and notices when it has stopped extending what was signed."""
+
+import asyncio
+import secrets
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from signoff.audit.keyring import Keyring, read_key
+from signoff.store import Store, Transaction
+from signoff_audit import checkpoints, signing
+from signoff_audit.checkpoints import ACKNOWLEDGE_BREAK, ROTATE_KEY, Kept
+from signoff_audit.errors import LogDamaged
+from signoff_audit.events import Entry
+from signoff_audit.log import log_size
+from signoff_audit.merkle import EMPTY_ROOT
+from signoff_audit.notes import Checkpoint, LogKey, VerifierKey, hand_over
+from signoff_audit.signing import Proposal
+from signoff_audit.sql import Connection
+from signoff_connectors.contract import Principal
+from signoff_connectors.errors import ConfigError, Conflict
+from signoff_connectors.logs import get_logger
+
+log = get_logger(__name__)
+
+_WAY_BACK = (
+    "An admin must run `signoff audit verify` and, if the cause is known (a restored backup),"
+    " `signoff audit acknowledge`"
+)
+
+
+class Seal:
+    """Any number of processes may seal one log, as long as they hold the same key."""
+
+    def __init__(self, store: Store, data_dir: Path) -> None:
+        self.keyring = Keyring(data_dir)
+        self.broken: str | None = None
+        """Why the log cannot be signed. While it is set, calls must be blocked."""
+        self._store = store
+        self._signer: tuple[VerifierKey, Ed25519PrivateKey] | None = None
+        self._kept: Kept | None = None
+        self._seen: tuple[int, int] | None = None
+
+    async def open(self) -> None:
+        """Start the log if it is new. Raises `ConfigError` if it is signed with another key."""
+        if not await self._store.read(_has_key):
+            key = await asyncio.to_thread(self.keyring.first_key)
+            await self._store.write(partial(_start, key=key))
+        await self.sign(must_hold_key=True)
+
+    async def sign(self, *, must_hold_key: bool = False) -> None:
+        """Sign every event committed so far, or set `broken`."""
+        seen = await self._store.lookup(_progress)
+        if seen == self._seen and not self.broken:
+            return
+        try:
+            await self._sign_up_to(seen[0])
+        except LogDamaged as damage:
+            self._break(f"The audit log cannot be signed: {damage}. {_WAY_BACK}")
+        except ConfigError as error:
+            if must_hold_key:
+                raise
+            self._break(str(error))
+        else:
+            self.broken = None
+
+    def _break(self, why: str) -> None:
+        if why != self.broken:
+            log.error("audit log broken", why=why)
+        self.broken = why
+
+    async def _sign_up_to(self, size: int) -> None:
+        while True:
+            on_file, proposal, key = await asyncio.to_thread(self._propose)
+            head, seq, tree = proposal.base, proposal.seq, proposal.growth.tree
+            if tree.size > head.size:
+                head, seq = Checkpoint.sign(head.origin, tree.size, tree.root(), key), seq + 1
+                if not await self._store.write(partial(_publish, proposal=proposal, head=head)):
+                    continue
+            if self._kept is None or self._kept.checkpoint != head:
+                self._kept = Kept(head, datetime.now(UTC))
+            if on_file is None or on_file.checkpoint != head:
+                await asyncio.to_thread(self._keep, head, on_file)
+            if head.size >= min(size, proposal.log_size):
+                self._seen = (head.size, seq)
+                return
+
+    def _propose(self) -> tuple[Kept | None, Proposal, Ed25519PrivateKey]:
+        # What was kept is read before the snapshot begins, so it cannot be ahead of it.
+        on_file = self._on_file()
+        kept = [own for own in (self._kept, on_file) if own]
+        with self._store.snapshot() as conn:
+            verifier, key = self._signer_for(conn)
+            return on_file, signing.propose(conn, verifier, kept), key
+
+    def _on_file(self) -> Kept | None:
+        try:
+            return self.keyring.kept()
+        except ConfigError as error:
+            raise LogDamaged(f"the checkpoint kept here is unusable ({error})") from error
+
+    def _signer_for(self, conn: Connection) -> tuple[VerifierKey, Ed25519PrivateKey]:
+        """The key file is read again after a rotation by another process."""
+        wanted = _current_key(conn)
+        if self._signer is None or self._signer[0] != wanted:
+            self._signer = wanted, self.keyring.key_for(wanted)
+        return self._signer
+
+    def _keep(self, head: Checkpoint, instead_of: Kept | None) -> None:
+        try:
+            self.keyring.keep(head, instead_of=instead_of)
+        except OSError as error:
+            # The checkpoint is in the database and in memory, so calls need not stop for this.
+            log.warning("checkpoint file not written", error=str(error))
+
+    async def acknowledge(self, *, by: Principal, reason: str) -> Checkpoint:
+        """Go on from the log as it now stands, and record that it broke and who accepted that."""
+        await self.open()
+        if not self.broken:
+            raise Conflict("The audit log extends all that was signed: there is no break")
+        verifier, key = await self._store.read(self._signer_for)
+        try:
+            lost = self.keyring.kept() or self._kept
+        except ConfigError:
+            lost = self._kept
+        detail = {
+            "action": ACKNOWLEDGE_BREAK,
+            "cause": self.broken.removesuffix(f". {_WAY_BACK}"),
+            "lostCheckpoint": lost and lost.checkpoint.note,
+        }
+        entry = Entry(
+            "config", principal=by, decided_by="person", detail=detail, payload={"comment": reason}
+        )
+
+        def start_over(tx: Transaction) -> Checkpoint:
+            tx.log.append(entry)
+            tx.log.flush()
+            tree = signing.rebuild(tx.db)
+            head = Checkpoint.sign(verifier.name, tree.size, tree.root(), key)
+            checkpoints.add_checkpoint(tx.db, head)
+            return head
+
+        head = await self._store.write(start_over, alone=True)
+        await asyncio.to_thread(self.keyring.start_over, head)
+        self._kept = None
+        await self.sign()
+        return head
+
+    async def rotate(
+        self, *, by: Principal, new_key_file: Path | None = None, lost: bool = False
+    ) -> VerifierKey:
+        """Sign with a new key from now on. The old key vouches for it, unless it is `lost`.
+
+        Without `new_key_file`, a key is made and takes the old one's place on disk.
+        """
+        if not lost:
+            await self.open()
+        current = await self._store.read(_current_key)
+        old = None if lost else self.keyring.key_for(current)
+        self.keyring.adopt_next_key(current)
+        new = read_key(new_key_file) if new_key_file else self.keyring.next_key()
+        successor = VerifierKey.of(current.name, new)
+        if successor == current:
+            raise Conflict("The log is already signed with this key")
+        kept = [own for own in (self._kept, self._on_file()) if own]
+        change = partial(_rotate, current=current, old=old, new=new, by=by, kept=kept)
+        try:
+            await self._store.write(change, alone=True)
+        except LogDamaged as damage:
+            raise Conflict(f"The key cannot be rotated: {damage}. {_WAY_BACK}") from damage
+        self.keyring.adopt_next_key(successor)
+        self._signer = successor, new
+        await self.sign()
+        return successor
+
+
+def _has_key(conn: Connection) -> bool:
+    return conn.execute("SELECT 1 FROM signoff_log_keys LIMIT 1").fetchone() is not None
+
+
+def _current_key(conn: Connection) -> VerifierKey:
+    if keys := checkpoints.log_keys(conn):
+        return keys[-1].key
+    raise LogDamaged("it records no verifier key")
+
+
+def _progress(conn: Connection) -> tuple[int, int]:
+    return log_size(conn), checkpoints.last_seq(conn)
+
+
+def _start(tx: Transaction, key: Ed25519PrivateKey) -> None:
+    if _has_key(tx.db):
+        return
+    origin = f"signoff/{secrets.token_hex(8)}"
+    checkpoints.add_key(tx.db, LogKey(VerifierKey.of(origin, key)))
+    # Checkpoints without a key mean that the key was deleted. Signing would hide that.
+    if not checkpoints.last_seq(tx.db):
+        checkpoints.add_checkpoint(tx.db, Checkpoint.sign(origin, 0, EMPTY_ROOT, key))
+
+
+def _publish(tx: Transaction, proposal: Proposal, head: Checkpoint) -> bool:
+    if not proposal.is_current(tx.db):
+        return False
+    proposal.growth.store(tx.db)
+    checkpoints.add_checkpoint(tx.db, head)
+    return True
+
+
+def _rotate(
+    tx: Transaction,
+    current: VerifierKey,
+    old: Ed25519PrivateKey | None,
+    new: Ed25519PrivateKey,
+    by: Principal,
+    kept: list[Kept],
+) -> None:
+    if _current_key(tx.db) != current:
+        raise Conflict("Another process has just rotated the key")
+    successor = VerifierKey.of(current.name, new)
+    detail = {
+        "action": ROTATE_KEY,
+        "verifierKey": str(successor),
+        "previousKey": str(current),
+        "handedOver": old is not None,
+    }
+    index = tx.log.append(Entry("config", principal=by, decided_by="person", detail=detail))
+    tx.log.flush()
+    proposal = signing.propose(tx.db, current, kept, most=index + 1)
+    tree = proposal.growth.tree
+    signers = [new, old] if old else [new]
+    checkpoints.add_key(tx.db, hand_over(old, successor) if old else LogKey(successor))
+    _publish(tx, proposal, Checkpoint.sign(current.name, tree.size, tree.root(), *signers))
