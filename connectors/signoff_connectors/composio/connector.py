@@ -66,7 +66,7 @@ class ComposioConnector:
         self._starts = tuple(map(name_start, settings.apps or ()))
         self._api = Api(settings)
         self._accounts = Accounts(self._api, settings)
-        self._tools: dict[str, Tool] = {}
+        self._tools: dict[str, Tool] | None = None
 
     @property
     def secrets(self) -> list[str]:
@@ -80,16 +80,13 @@ class ComposioConnector:
         return name.startswith(self._starts)
 
     async def descriptors(self) -> Sequence[ToolDescriptor]:
-        tools = await list_tools(self._api, self._apps)
-        self._tools = {tool_name(tool.app, tool.slug): tool for tool in tools}
-        return [tool.descriptor(self._api.rest.base_url) for tool in tools]
+        tools = await self._listed()
+        return [tool.descriptor(self._api.rest.base_url) for tool in tools.values()]
 
     async def prepare(self, call: ToolCall, ctx: RunContext) -> Prepared | ToolOutcome:
         principal = ctx.principal
         try:
-            if not self._tools:
-                await self.descriptors()
-            if (tool := self._tools.get(call.tool)) is None:
+            if (tool := (await self._listed()).get(call.tool)) is None:
                 return ToolOutcome.failure("tool-not-found", f"Composio has no tool {call.tool}.")
             owned = [] if tool.no_auth else await self._accounts.owned(principal, tool.app)
         except RestError as error:
@@ -133,6 +130,13 @@ class ComposioConnector:
     async def toolkits(self) -> list[str]:
         """The toolkits that `connect` accepts."""
         return sorted(await self._accounts.connectable())
+
+    async def _listed(self) -> dict[str, Tool]:
+        """The first listing is kept, so that the version which runs is the one that was graded."""
+        if self._tools is None:
+            tools = await list_tools(self._api, self._apps)
+            self._tools = self._tools or {tool_name(tool.app, tool.slug): tool for tool in tools}
+        return self._tools
 
     async def _send(self, plan: _Plan, body: Json, principal: Principal) -> ToolOutcome:
         path = f"/tools/execute/{quote(plan.slug, safe='')}"

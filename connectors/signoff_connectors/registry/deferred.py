@@ -1,0 +1,72 @@
+"""A connector that is built when one of its tools is first needed."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+from signoff_connectors.connector import Connector, Host
+from signoff_connectors.contract import (
+    Prepared,
+    PreparedCall,
+    RunContext,
+    ToolCall,
+    ToolDescriptor,
+    ToolOutcome,
+)
+from signoff_connectors.names import name_start
+
+
+class DeferredConnector:
+    """Keeps a slow import or a missing key from holding up commands that never use it."""
+
+    def __init__(self, name: str, prefix: str, build: Callable[[], Connector]) -> None:
+        self.name = name
+        self._name_start = name_start(prefix)
+        self._build = build
+        self._host: Host | None = None
+        self._built: Any = None
+        self._lock = threading.Lock()
+
+    @property
+    def secrets(self) -> Collection[str]:
+        return getattr(self._built, "secrets", ())
+
+    def may_own(self, name: str) -> bool:
+        return name.startswith(self._name_start)
+
+    def attach(self, host: Host) -> None:
+        self._host = host
+        if attach := getattr(self._built, "attach", None):
+            attach(host)
+
+    async def descriptors(self) -> Sequence[ToolDescriptor]:
+        return await (await self._connector()).descriptors()
+
+    async def prepare(self, call: ToolCall, ctx: RunContext) -> Prepared | ToolOutcome | None:
+        prepare = getattr(await self._connector(), "prepare", None)
+        return await prepare(call, ctx) if prepare else None
+
+    async def execute(self, call: PreparedCall, ctx: RunContext) -> ToolOutcome:
+        return await (await self._connector()).execute(call, ctx)
+
+    async def reconcile(self, call: PreparedCall, ctx: RunContext) -> ToolOutcome | None:
+        reconcile = getattr(await self._connector(), "reconcile", None)
+        return await reconcile(call, ctx) if reconcile else None
+
+    async def aclose(self) -> None:
+        if aclose := getattr(self._built, "aclose", None):
+            await aclose()
+
+    async def _connector(self) -> Connector:
+        connector: Connector = self._built or await asyncio.to_thread(self._build_once)
+        return connector
+
+    def _build_once(self) -> Any:
+        with self._lock:
+            if self._built is None:
+                connector = self._build()
+                if self._host and (attach := getattr(connector, "attach", None)):
+                    attach(self._host)
+                self._built = connector
+            return self._built

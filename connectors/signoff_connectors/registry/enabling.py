@@ -1,0 +1,62 @@
+"""Enabling a connector: pinning its entry in registry.json, and listing it in guard.json."""
+
+import json
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from signoff_connectors.errors import ConfigError, Conflict
+from signoff_connectors.files import parse_json, read_bytes, to_model
+from signoff_connectors.names import name_start
+from signoff_connectors.registry.records import Entry, McpEntry
+from signoff_connectors.registry.sources import community_file, local_entries
+
+
+def pinnable(entry: Entry, name: str | None, folder: Path, servers: Iterable[str]) -> McpEntry:
+    """The entry as it would be kept. `servers` are the names under `mcpServers`."""
+    if entry.unavailable:
+        raise Conflict(f"{entry.registry_id} cannot be enabled: it needs {entry.unavailable}")
+    pinned = to_model({**entry.stored(), "name": name or entry.name}, McpEntry, entry.registry_id)
+    owners = {server: f"mcpServers.{server}" for server in servers}
+    for _, other in local_entries(folder):
+        if other.server and other.registry_id != entry.registry_id:
+            owners[other.name] = other.registry_id
+    # Policies and overrides go by name, so an entry with another's name would inherit its trust.
+    for taken, owner in owners.items():
+        if name_start(taken) == name_start(pinned.name):
+            raise Conflict(f'The name "{pinned.name}" belongs to {owner}. Choose one with --name')
+    return pinned
+
+
+def pin(folder: Path, entry: McpEntry) -> None:
+    path = community_file(folder)
+    records = {each["registryId"]: each for each in _read(path).get("records", [])}
+    records[entry.registry_id] = entry.stored()
+    _write(path, {"records": list(records.values())})
+
+
+def enable(folder: Path, registry_id: str) -> None:
+    path = folder / "guard.json"
+    settings = _read(path)
+    if registry_id not in (plugins := settings.get("plugins", [])):
+        _write(path, {**settings, "plugins": [*plugins, registry_id]})
+
+
+def _read(path: Path) -> Any:
+    return parse_json(read_bytes(path), path) if path.exists() else {}
+
+
+def _write(path: Path, value: object) -> None:
+    """Whole or not at all, since a running guard may read the file at any moment."""
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.new")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.touch()
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.write_text(json.dumps(value, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+        draft.replace(path)
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot be written: {error.strerror}") from error
