@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, StrictBool, model_validator
 
 from signoff_connectors.contract import Json, Model, Risk
-from signoff_connectors.files import parse_json, suggestion, to_model
+from signoff_connectors.files import parse_json, read_bytes, suggestion, to_model
 
 Audience = Literal["end-user", "operator", "internal"]
 Surface = Literal["mcp", "agent"]
@@ -77,6 +78,15 @@ class Overrides(_Section):
     briefs: Any = Field(default=None, description=_VENDO_ONLY)
     remix: Any = Field(default=None, description=_VENDO_ONLY)
 
+    @model_validator(mode="after")
+    def _can_be_recorded(self) -> Self:
+        # The guard logs this text. Vendo's sections are not otherwise looked into.
+        try:
+            self.to_text()
+        except ValueError:
+            raise ValueError("a section is nested too deeply or holds broken Unicode") from None
+        return self
+
     def for_tool(self, name: str) -> ToolOverride:
         """The tool's entry, or an empty one."""
         return self.tools.get(name, _UNCORRECTED)
@@ -118,3 +128,14 @@ def _meant(name: str, known: set[str]) -> str:
 def parse_overrides(data: bytes, source: object) -> Overrides:
     """Read the bytes of an overrides file. A `ConfigError` names `source`, place and cause."""
     return to_model(parse_json(data, source), Overrides, source)
+
+
+def read_overrides(path: Path) -> Overrides:
+    """Read an overrides file. A missing file corrects nothing."""
+    return parse_overrides(read_bytes(path), path) if path.exists() else Overrides()
+
+
+def overrides_schema() -> Json:
+    """The file's JSON Schema, for an editor's completion and for checks in CI."""
+    dialect = "https://json-schema.org/draft/2020-12/schema"
+    return {"$schema": dialect, **Overrides.model_json_schema()}

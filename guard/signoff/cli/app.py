@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from signoff.cli import common
+from signoff.cli import common, overrides, risk
 
 app = typer.Typer(
     name="signoff",
@@ -19,6 +19,8 @@ app = typer.Typer(
 )
 
 # Commands, in the order of the help page.
+app.command()(risk.classify)
+app.add_typer(overrides.app, name="overrides")
 
 
 def _show_version(asked: bool) -> None:

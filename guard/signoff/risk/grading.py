@@ -9,10 +9,14 @@ When nothing speaks the tool is `ungraded`, which policy treats as destructive.
 
 from typing import NamedTuple
 
-from signoff.risk.slugs import SEVERITY, read_slug, reveals_secrets
+from signoff.risk.parameters import with_parameters
+from signoff.risk.secrets import reveals_secrets
+from signoff.risk.slugs import read_slug
 from signoff.tool import Grade, GradedTool, GradeSource
 from signoff_connectors.contract import Hints, ToolDescriptor
 from signoff_overrides import Overrides, ToolOverride
+
+_ORDER = ("read", "write", "destructive")
 
 
 class _Finding(NamedTuple):
@@ -26,7 +30,7 @@ def grade(
 ) -> GradedTool:
     """The tool as the guard treats it: graded, with its overrides applied."""
     entry = overrides.for_tool(descriptor.name)
-    slug = descriptor.raw_name or descriptor.name
+    slug = _slug(descriptor)
     finding = _decide(descriptor, entry, slug)
     open_world = descriptor.hints.open_world if entry.open_world is None else entry.open_world
     secrets = reveals_secrets(slug) if entry.reveals_secrets is None else entry.reveals_secrets
@@ -51,18 +55,26 @@ def grade(
     )
 
 
+def _slug(descriptor: ToolDescriptor) -> str:
+    slug = descriptor.raw_name or descriptor.name
+    # Composio's slugs start with the product's name, and some products are named with a verb.
+    if descriptor.origin == "composio" and descriptor.toolkit:
+        return slug.removeprefix(f"{descriptor.toolkit.upper()}_")
+    return slug
+
+
 def _decide(descriptor: ToolDescriptor, entry: ToolOverride, slug: str) -> _Finding:
     if entry.risk:
         return _Finding(entry.risk, "override", "set in overrides.json")
     if descriptor.risk:
         return _Finding(descriptor.risk, "declared", "declared in code")
     hinted = _read_hints(descriptor.hints)
-    risk, reason = read_slug(slug, descriptor.input_schema)
+    risk, reason, _ = with_parameters(read_slug(slug), descriptor.input_schema)
     if risk is None:
         return hinted or _Finding("ungraded", "none", reason)
     if hinted is None:
         return _Finding(risk, "slug", reason)
-    if SEVERITY[risk] > SEVERITY[hinted.risk]:
+    if _ORDER.index(risk) > _ORDER.index(hinted.risk):
         return _Finding(risk, "slug", f"{reason}, although {hinted.reason}")
     return hinted
 

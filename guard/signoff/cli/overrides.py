@@ -1,0 +1,119 @@
+"""`signoff overrides`: correct single tools, and check the file that holds the corrections."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from signoff.cli import common
+
+app = typer.Typer(help="Correct a tool's grade, wording or availability.", no_args_is_help=True)
+
+
+def _path() -> Path:
+    return common.options.folder / "overrides.json"
+
+
+@app.command("set")
+def set_(
+    tool: Annotated[str, typer.Argument(help="The tool's name, as `signoff tools` prints it.")],
+    risk: Annotated[
+        Literal["read", "write", "destructive"] | None, typer.Option(help="Its grade.")
+    ] = None,
+    confirm_each: Annotated[
+        bool | None, typer.Option(help="Ask a person on every call, whatever was granted.")
+    ] = None,
+    disabled: Annotated[
+        bool | None, typer.Option("--disabled/--enabled", help="Hide it and refuse its calls.")
+    ] = None,
+    title: Annotated[str | None, typer.Option(help="The label that people see.")] = None,
+    description: Annotated[str | None, typer.Option(help="What the model is told.")] = None,
+    audience: Annotated[
+        Literal["end-user", "operator", "internal"] | None,
+        typer.Option(help="Operator and internal tools stay off agents' lists."),
+    ] = None,
+    reveals_secrets: Annotated[
+        bool | None, typer.Option(help="Whether its output holds credentials.")
+    ] = None,
+    open_world: Annotated[
+        bool | None, typer.Option(help="Whether it reaches beyond one closed system.")
+    ] = None,
+    unset: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY", help="Remove a key, such as confirmEach. May be repeated."),
+    ] = None,
+    as_json: common.AsJson = False,
+) -> None:
+    """Change one tool's entry in overrides.json. A running guard picks it up."""
+    from signoff_connectors.files import suggestion
+    from signoff_overrides import set_override
+
+    given: dict[str, object] = {
+        "risk": risk,
+        "confirmEach": confirm_each,
+        "disabled": disabled,
+        "title": title,
+        "description": description,
+        "audience": audience,
+        "revealsSecrets": reveals_secrets,
+        "openWorld": open_world,
+    }
+    changes: dict[str, object] = {key: value for key, value in given.items() if value is not None}
+    for key in unset or ():
+        if key not in given:
+            advice = suggestion(key, given) or f" The keys are {', '.join(given)}."
+            raise typer.BadParameter(f'there is no key "{key}".{advice}', param_hint="--unset")
+        if given[key] is not None:
+            raise typer.BadParameter(f'"{key}" is also being set.', param_hint="--unset")
+        changes[key] = None
+    if not tool.strip():
+        raise typer.BadParameter("the tool's name is empty.")
+    if not changes:
+        raise typer.BadParameter("say what to change, such as --risk write or --disabled.")
+
+    entry = set_override(_path(), tool, changes).to_json()
+    if as_json:
+        common.print_json({"tool": tool, **entry})
+    elif entry:
+        common.say(f"{_path()}: {tool} is now {json.dumps(entry, ensure_ascii=False)}")
+        common.say("`signoff overrides check` confirms that the name matches a tool.")
+    else:
+        common.say(f"{_path()}: {tool} has no overrides")
+
+
+@app.command()
+def check(
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on a warning too.")] = False,
+    as_json: common.AsJson = False,
+) -> None:
+    """Validate overrides.json, and warn of entries that match no tool."""
+    from signoff_overrides import read_overrides
+
+    overrides = read_overrides(_path())
+    warnings = []
+    if overrides.tools or overrides.surfaces:
+        tools = common.with_guard(lambda guard: guard.tools(surface=None))
+        warnings = overrides.unmatched(tool.name for tool in tools)
+
+    if as_json:
+        entries = len(overrides.tools)
+        common.print_json({"file": str(_path()), "entries": entries, "warnings": warnings})
+    elif not _path().exists():
+        common.say(f"{_path()} does not exist, so no tool is corrected.")
+    else:
+        for warning in warnings:
+            common.say(f"{_path()}: warning: {warning}")
+        common.say(
+            f"{_path()} is valid. Entries: {len(overrides.tools)}. Warnings: {len(warnings)}."
+        )
+    if warnings and strict:
+        raise typer.Exit(common.REFUSED)
+
+
+@app.command()
+def schema() -> None:
+    """Print the file's JSON Schema. Point a "$schema" key at it for completion in an editor."""
+    from signoff_overrides import overrides_schema
+
+    print(json.dumps(overrides_schema(), indent=2))
