@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from signoff.policy.syntax import Entity, Expr, literal
+from signoff.policy.syntax import FACTS, INPUT, Entity, Expr, literal
 from signoff.tool import GradedTool
 from signoff_connectors.contract import Json
 
@@ -51,10 +51,14 @@ class Setting:
                 kept.append(operand)
             if truth is deciding:
                 break
-        if not kept or truth_of(kept[0]) is not None:
-            return literal(deciding if kept else not deciding)
-        # The neutral operand keeps Cedar's check that the others are booleans.
-        return Expr(chain.op, (literal(not deciding), *kept))
+        if not kept:
+            return literal(not deciding)
+        if truth_of(kept[-1]) is deciding and all(map(_cannot_fail, kept)):
+            return literal(deciding)
+        if len(kept) == 1:
+            # A neutral operand keeps Cedar's check that the other one is a boolean.
+            kept.insert(0, literal(not deciding))
+        return Expr(chain.op, tuple(kept))
 
     def _result(self, node: Expr) -> Any:
         """The node's value, if its operands are literals on which it cannot fail."""
@@ -82,6 +86,17 @@ class Setting:
 
 def truth_of(node: Expr) -> bool | None:
     return node.value if node.op == "Value" and isinstance(node.value, bool) else None
+
+
+def _cannot_fail(test: Expr) -> bool:
+    """Whether a test is surely true or false. If not, its failure may have to block a call."""
+    if test.op in ("&&", "||", "!"):
+        return all(map(_cannot_fail, test.operands))
+    if test.op == "has":
+        return test.operands[0].path in (("context",), INPUT, FACTS)
+    if test.op in ("==", "!=", "in", "is") and test.operands[0].is_variable("principal"):
+        return all(member.entity for other in test.operands[1:] for member in other.members)
+    return truth_of(test) is not None
 
 
 def can_be(node: Expr, truth: bool) -> bool:

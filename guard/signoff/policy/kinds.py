@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from signoff.policy.shapes import Shape
-from signoff.policy.syntax import ARITHMETIC, EQUALITIES, INPUT, ORDERINGS, Expr, Path, spell
+from signoff.policy.syntax import ARITHMETIC, EQUALITIES, FACTS, INPUT, ORDERINGS, Expr, Path, spell
 from signoff.policy.values import Inexact
 from signoff_connectors.contract import Json
 
@@ -90,8 +90,7 @@ def mismatch(node: Expr, arguments: Shape) -> str | None:
     def declared(path: Path) -> Outline:
         if path[:2] == INPUT and len(path) > 2:
             return _outline_shape(shape_at(arguments, path))
-        known = path[0] == "context" and len(path) == 2 and CONTEXT_FIELDS.get(path[1])
-        return {((), known)} if known else set()
+        return _outline_field(path)
 
     if node.op not in _NEEDS and node.op not in EQUALITIES:
         return None
@@ -117,7 +116,7 @@ def clash(node: Expr, data: Json) -> str | None:
         value: Any = data
         for name in path:
             value = value.get(name) if isinstance(value, dict) else None
-        return set() if value is None else set(_outline_value(value, ()))
+        return _outline_field(path) if value is None else set(_outline_value(value, ()))
 
     first, second = node.operands
     for _, left, right in _meetings(node, _outline(first, actual), _outline(second, actual)):
@@ -132,8 +131,9 @@ def clash(node: Expr, data: Json) -> str | None:
 
 def reads_data(node: Expr) -> bool:
     """Whether the node reads arguments, facts or tags, whose kinds vary from call to call."""
-    paths = (part.path for part in node.walk())
-    return any(p and (p[0] != "context" or p[1:2] in (("input",), ("facts",))) for p in paths)
+    if path := node.path:
+        return path[0] != "context" or path[:2] in (("context",), INPUT, FACTS)
+    return any(map(reads_data, node.operands))
 
 
 def shape_at(arguments: Shape, path: Path) -> Shape:
@@ -202,6 +202,11 @@ def _outline_value(value: Any, place: Place) -> Iterator[tuple[Place, str]]:
         elif isinstance(value, list):
             for item in value:
                 yield from _outline_value(item, (*place, None))
+
+
+def _outline_field(path: Path) -> Outline:
+    known = path[0] == "context" and len(path) == 2 and CONTEXT_FIELDS.get(path[1])
+    return {((), known)} if known else set()
 
 
 def _outline_shape(shape: Shape) -> Outline:

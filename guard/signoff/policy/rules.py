@@ -32,11 +32,9 @@ _ADVICE = {
     "\u201c": 'Cedar needs straight double quotes (")',
     "\u201d": 'Cedar needs straight double quotes (")',
     '"': "A quote is not closed",
+    "=": "Compare with ==",
     "and": "Write && for and",
     "or": "Write || for or",
-    "@": "Does the policy before it end with a semicolon?",
-    "permit": "Does the policy before it end with a semicolon?",
-    "forbid": "Does the policy before it end with a semicolon?",
 }
 
 
@@ -180,30 +178,35 @@ class _Statement:
     def _syntax_error(self, message: str) -> ConfigError:
         if message == _UNFINISHED:
             return self.error("this policy is not finished. Does it end with a semicolon?", -1)
-        # The first token after which the text is wrong, and not merely unfinished.
         last = len(self.tokens) - 1
-        at = bisect_left(range(last), True, key=lambda n: _is_wrong(self._through(n)))
-        if at == last and not message.startswith("unexpected token"):
-            # Well-formed, so the fault is one of meaning, and Cedar quotes the word at fault.
-            quoted = re.search(r"`([^`]+)`|: (\w+)$", message)
+        if message == "unexpected token `;`":
+            at = last
+        elif message.startswith(("unexpected token", "invalid token")):
+            # The fault is in the first token that gives this error when the policy is cut there.
+            at = bisect_left(range(last), True, key=lambda n: _fault(self._through(n)) == message)
+        else:
+            # The grammar is kept, so the fault is one of meaning, and Cedar quotes the culprit.
+            quoted = re.search(r"[`'](\w+|[^`'])|: @?(\w+)$", message)
             at = self._find(quoted[1] or quoted[2]) if quoted else 0
         return self.error(message + self._advice(at), at)
 
     def _advice(self, at: int) -> str:
-        word = self.tokens[at][0]
-        if at and word.isdigit() and self.tokens[at - 1][0] == ".":
+        word, before = self.tokens[at][0], self.tokens[at - 1][0] if at else ""
+        if word.isdigit() and before == ".":
             return '. Write a fraction as decimal("1.5")'
+        if (word == "@" and at) or (word == "(" and before in ("permit", "forbid")):
+            return ". Does the policy before it end with a semicolon?"
         if not word.isprintable():
             return f". Remove the invisible character U+{ord(word[0]):04X}"
-        if word in _ADVICE and (at or word not in ("@", "permit", "forbid")):
+        if word in _ADVICE:
             return f". {_ADVICE[word]}"
         close = "" if word in _KEYWORDS else suggestion(word, _KEYWORDS)
         return close and f".{close}"
 
 
-def _is_wrong(beginning: str) -> bool:
+def _fault(beginning: str) -> str | None:
     try:
-        cedarpy.policies_to_json_str(beginning)
+        cedarpy.policies_to_json_str(f"{beginning};")
     except ValueError as error:
-        return str(error) != _UNFINISHED
-    return False
+        return str(error)
+    return None

@@ -20,7 +20,7 @@ _JSON_TYPES = {
 
 
 class Shape:
-    """The subschemas that may describe one value. Schemas come from servers and may be malformed."""
+    """The subschemas that may describe one value. A server's schema may be malformed."""
 
     def __init__(self, parts: list[Json], root: Any, family: dict[tuple[int, ...], "Shape"]):
         self._parts = parts
