@@ -1,6 +1,7 @@
 """What an overrides file holds, and the questions that it answers."""
 
 import json
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -131,8 +132,8 @@ def parse_overrides(data: bytes, source: object) -> Overrides:
 
 
 def read_overrides(path: Path) -> Overrides:
-    """Read an overrides file. A missing file corrects nothing."""
-    return parse_overrides(read_bytes(path), path) if path.exists() else Overrides()
+    """Read an overrides file. A missing file corrects nothing; a link to one is an error."""
+    return parse_overrides(read_bytes(path), path) if os.path.lexists(path) else Overrides()
 
 
 def overrides_schema() -> Json:

@@ -12,7 +12,9 @@ app = typer.Typer(help="Correct a tool's grade, wording or availability.", no_ar
 
 
 def _path() -> Path:
-    return common.options.folder / "overrides.json"
+    from signoff.project import Project
+
+    return Project(common.options.folder).overrides_file
 
 
 @app.command("set")
