@@ -60,6 +60,7 @@ class _Execution(BaseModel):
 
 class ComposioConnector:
     name = "composio"
+    revision = 0
 
     def __init__(self, settings: ComposioSettings) -> None:
         self._apps = settings.apps

@@ -29,6 +29,10 @@ class DeferredConnector:
         self._lock = threading.Lock()
 
     @property
+    def revision(self) -> int | None:
+        return getattr(self._built, "revision", None)
+
+    @property
     def secrets(self) -> Collection[str]:
         return getattr(self._built, "secrets", ())
 

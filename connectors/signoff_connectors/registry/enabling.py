@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from signoff_connectors.errors import ConfigError, Conflict
+from signoff_connectors.errors import ConfigError, Conflict, NotFound
 from signoff_connectors.files import parse_json, read_bytes, to_model
 from signoff_connectors.names import name_start
 from signoff_connectors.registry.records import Entry, McpEntry
-from signoff_connectors.registry.sources import community_file, local_entries
+from signoff_connectors.registry.registry import Registry
+from signoff_connectors.registry.sources import community, community_file, local_entries
 
 
 def pinnable(entry: Entry, name: str | None, folder: Path, servers: Iterable[str]) -> McpEntry:
@@ -27,6 +28,35 @@ def pinnable(entry: Entry, name: str | None, folder: Path, servers: Iterable[str
         if name_start(taken) == name_start(pinned.name):
             raise Conflict(f'The name "{pinned.name}" belongs to {owner}. Choose one with --name')
     return pinned
+
+
+def refuse_to_replace(folder: Path, entry: Entry) -> None:
+    for kept in community(folder):
+        if kept.registry_id == entry.registry_id and kept != entry:
+            raise Conflict(
+                f"registry.json has another {kept.registry_id}. Use --update to replace it"
+            )
+
+
+def latest(registry: Registry, registry_id: str) -> Entry:
+    if entry := registry.published(registry_id):
+        return entry
+    raise NotFound(f"The last sync found no {registry_id}, so there is nothing to update it from")
+
+
+def outdated(registry: Registry) -> dict[str, str]:
+    """What has become of each pinned entry whose publisher has moved on, by id."""
+    news = {}
+    for pinned in community(registry.folder):
+        published = registry.published(pinned.registry_id)
+        if published and not published.unavailable and published.version != pinned.version:
+            command = f"signoff registry add {pinned.registry_id} --update"
+            news[pinned.registry_id] = f"Version {published.version} is out: {command}"
+        elif published and published.unavailable:
+            news[pinned.registry_id] = f"Its latest listing needs {published.unavailable}."
+        elif not published and "/" in pinned.registry_id:
+            news[pinned.registry_id] = "The registry no longer lists it. Check why."
+    return news
 
 
 def pin(folder: Path, entry: McpEntry) -> None:

@@ -20,6 +20,7 @@ from signoff_connectors.registry.sources import FINDER
 
 class Finder:
     name = FINDER.name
+    revision = 0
 
     def __init__(self, registry: Registry) -> None:
         self._registry = registry

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from signoff.cli import common, overrides, risk
+from signoff.cli import common, overrides, registry, risk
 
 app = typer.Typer(
     name="signoff",
@@ -21,6 +21,7 @@ app = typer.Typer(
 # Commands, in the order of the help page.
 app.command()(risk.classify)
 app.add_typer(overrides.app, name="overrides")
+app.add_typer(registry.app, name="registry")
 
 
 def _show_version(asked: bool) -> None:
