@@ -1,0 +1,34 @@
+"""An append-only log of events that an outsider can verify: a Merkle tree with signed heads."""
+
+from typing import TYPE_CHECKING
+
+from signoff_connectors.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from signoff_audit.errors import BadNote, LogDamaged
+    from signoff_audit.events import Event
+    from signoff_audit.notes import Checkpoint, VerifierKey
+    from signoff_audit.queries import Query
+    from signoff_audit.verification import Verification, verify_bundle
+else:
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "signoff_audit.errors": ["BadNote", "LogDamaged"],
+            "signoff_audit.events": ["Event"],
+            "signoff_audit.notes": ["Checkpoint", "VerifierKey"],
+            "signoff_audit.queries": ["Query"],
+            "signoff_audit.verification": ["Verification", "verify_bundle"],
+        },
+    )
+
+__all__ = [
+    "BadNote",
+    "Checkpoint",
+    "Event",
+    "LogDamaged",
+    "Query",
+    "Verification",
+    "VerifierKey",
+    "verify_bundle",
+]

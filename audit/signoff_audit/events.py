@@ -7,9 +7,12 @@ from typing import Any, Self
 from pydantic import ConfigDict, Field
 
 from signoff_audit.encoding import column, decode, encode
-from signoff_connectors.contract import Json, Model, Principal
+from signoff_connectors.contract import OUTCOME_UNKNOWN, Json, Model, Principal
 
 VERSION = 1
+
+CITATIONS = ("policyHash", "overridesHash", "definitionHash")
+"""The keys of `detail` that name a stored document by its SHA-256."""
 
 
 def timestamp(moment: datetime) -> str:
@@ -25,6 +28,24 @@ def targets_column(payload: Json) -> str | None:
     """The copy of a payload's targets that lets a search skip the payload itself."""
     targets = payload.get("targets")
     return encode(targets).decode() if targets and isinstance(targets, list) else None
+
+
+def columns_of(event: Json) -> tuple[bytes | None, ...]:
+    """What the columns beside an event must hold: `at`, then those of `Entry.columns`."""
+    subject = event["principal"]["subject"] if "principal" in event else None
+    fields = (event["kind"], subject, event.get("tool"), event.get("risk"), event.get("outcome"))
+    copies = (event["at"], *map(column, fields))
+    return tuple([None if copy is None else copy.encode() for copy in copies])
+
+
+def erased_ranges(event: Json) -> list[tuple[int, int]]:
+    """The first and last index of each run of payloads that an erasure event accounts for."""
+    if event.get("kind") != "erasure":
+        return []
+    try:
+        return [(int(first), int(last)) for first, last in event["detail"]["ranges"]]
+    except (KeyError, TypeError, ValueError):
+        return []
 
 
 class Entry:
@@ -82,8 +103,8 @@ class Entry:
             column(kind),
             column(principal.subject) if principal else None,
             column(tool or None),
-            risk or None,
-            outcome or None,
+            column(risk or None),
+            column(outcome or None),
         )
         payload = payload and _without_none(payload)
         self.payload = encode(payload) if payload else None
@@ -149,6 +170,16 @@ class Event(Model):
     @property
     def call_key(self) -> str | None:
         return self.detail.get("callKey")
+
+    @property
+    def is_unknown(self) -> bool:
+        """The call may or may not have had its effect."""
+        return self.detail.get("errorCode") == OUTCOME_UNKNOWN
+
+    @property
+    def is_erased(self) -> bool:
+        """Meaningful only for an event that was read with payloads."""
+        return self.payload_digest is not None and self.payload is None
 
     @property
     def approvers(self) -> list[str]:

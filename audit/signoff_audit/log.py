@@ -4,6 +4,7 @@ import os
 from datetime import UTC, datetime
 from hashlib import sha256
 
+from signoff_audit.encoding import column
 from signoff_audit.events import VERSION, Entry, payload_digest, timestamp
 from signoff_audit.merkle import leaf_hash
 from signoff_audit.sql import Connection
@@ -90,5 +91,14 @@ def log_size(conn: Connection) -> int:
 
 def document(conn: Connection, digest: str) -> str | None:
     """The text that events cite by this hash."""
-    row = conn.execute("SELECT body FROM signoff_documents WHERE hash = ?", (digest,)).fetchone()
-    return row[0].decode(errors="surrogatepass") if row else None
+    body = document_bytes(conn, digest)
+    return None if body is None else body.decode(errors="surrogatepass")
+
+
+def document_bytes(conn: Connection, digest: str) -> bytes | None:
+    sql = "SELECT body FROM signoff_documents WHERE hash = ?"
+    row = conn.execute(sql, (column(digest),)).fetchone()
+    if row is None:
+        return None
+    # SQLite lets a column hold any type, and an edit by hand leaves text there.
+    return row[0] if isinstance(row[0], bytes) else str(row[0]).encode()

@@ -124,6 +124,14 @@ def proves_inclusion(
     return leaf == root
 
 
+def root_up_to(leaf: bytes, index: int, size: int, proof: Sequence[bytes]) -> bytes:
+    """The root that the tree had when this leaf was its last, from the leaf's inclusion proof."""
+    for (start, _), sibling in zip(inclusion_path(index, size), proof, strict=True):
+        if start < index:
+            leaf = node_hash(sibling, leaf)
+    return leaf
+
+
 def proves_consistency(
     old_size: int, size: int, proof: Sequence[bytes], old_root: bytes, root: bytes
 ) -> bool:

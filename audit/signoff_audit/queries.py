@@ -16,7 +16,7 @@ from signoff_audit.log import log_size
 from signoff_audit.search import BLOCK, SEGMENT, Term
 from signoff_audit.sql import Connection, as_bytes, placeholders
 from signoff_audit.times import End, Start
-from signoff_connectors.contract import Model
+from signoff_connectors.contract import Json, Model
 
 ROWS_AT_ONCE = 512
 _SMALL_PAYLOAD = 16 * 1024
@@ -70,6 +70,13 @@ class Stored(NamedTuple):
     def event(self) -> Event:
         try:
             return Event.parse(self.body, self.payload)
+        except (ValueError, TypeError) as error:
+            raise LogDamaged.at(self.idx) from error
+
+    def fields(self) -> Json:
+        """The event as plain JSON, which is quicker to get than `event`."""
+        try:
+            return dict(decode(self.body))
         except (ValueError, TypeError) as error:
             raise LogDamaged.at(self.idx) from error
 

@@ -120,6 +120,20 @@ def bitmaps(conn: Connection, segment: int, terms: Iterable[Term]) -> Bitmaps:
     return found
 
 
+def segment_rows(conn: Connection, segment: int) -> list[Row]:
+    sql = "SELECT segment, term, start, bits FROM signoff_event_index WHERE segment = ?"
+    return conn.execute(sql, (segment,)).fetchall()
+
+
+def first_difference(first: int, rows: set[Row], others: set[Row]) -> int:
+    """The first event of a block on which two versions of its rows disagree."""
+    differing: dict[int, int] = {}
+    for _, term, start, bits in rows ^ others:
+        shifted = int.from_bytes(bits, "little") << start - first if isinstance(bits, bytes) else 0
+        differing[term] = differing.get(term, 0) ^ shifted
+    return min(next(indexes_in(first, bits), first) for bits in differing.values())
+
+
 def indexes_in(first: int, bits: int) -> Iterator[int]:
     while bits:
         lowest = bits & -bits

@@ -79,14 +79,17 @@ class Tree:
                 self._known[end - (1 << level), end] = digest
 
     def _load_nodes(self, spans: dict[int, Span]) -> None:
-        numbers = list(spans)
-        rows = self._conn.execute(
-            f"SELECT node, hash FROM signoff_tree_nodes WHERE node IN ({placeholders(numbers)})",
-            numbers,
-        ).fetchall()
-        if len(rows) < len(spans):
-            raise LogDamaged("part of its Merkle tree is missing")
-        self._known.update((spans[number], as_hash(digest)) for number, digest in rows)
+        stored = read_nodes(self._conn, list(spans))
+        if len(stored) < len(spans):
+            raise LogDamaged("part of the audit log's Merkle tree is missing")
+        self._known.update((spans[number], digest) for number, digest in stored.items())
+
+
+def read_nodes(conn: Connection, numbers: list[int]) -> dict[int, bytes]:
+    if not numbers:
+        return {}
+    sql = f"SELECT node, hash FROM signoff_tree_nodes WHERE node IN ({placeholders(numbers)})"
+    return {number: as_hash(digest) for number, digest in conn.execute(sql, numbers).fetchall()}
 
 
 def as_hash(stored: object) -> bytes:

@@ -1,0 +1,78 @@
+"""Counts of ended calls over time, for a chart. They come from the search index alone."""
+
+from bisect import bisect_right
+from datetime import UTC, datetime, timedelta
+from typing import get_args
+
+from signoff_audit.log import log_size
+from signoff_audit.queries import Query, find, index_at, matching_blocks, period
+from signoff_audit.search import BLOCK
+from signoff_audit.sql import Connection
+from signoff_connectors.contract import Model, Risk
+
+RISKS = (*get_args(Risk), "ungraded")
+OUTCOMES = ("ok", "error", "blocked", "connect-required")
+
+_MONDAY = datetime(2001, 1, 1, tzinfo=UTC)
+_STEPS = [timedelta(minutes=n) for n in (1, 5, 15, 60, 180, 360)] + [
+    timedelta(days=n) for n in (1, 7, 28, 91, 364)
+]
+
+
+class Bucket(Model):
+    start: datetime
+    calls: int
+    by_risk: dict[str, int]
+    """A call to an unknown tool has no grade, so these may add up to fewer than `calls`."""
+    by_outcome: dict[str, int]
+
+
+class Activity(Model):
+    step_seconds: int
+    buckets: list[Bucket]
+
+
+def activity(conn: Connection, query: Query, *, most_buckets: int = 48) -> Activity:
+    """Without a start the chart begins at the first event, and without an end it runs to now."""
+    now = datetime.now(UTC)
+    end = min(query.end or now, now)
+    start = min(end, query.start or next((e.time for e in find(conn, Query(), limit=1)), end))
+    step = next((each for each in _STEPS if (end - start) / each <= most_buckets), _STEPS[-1])
+    first = start - (start - _MONDAY) % step
+    starts = [first + step * n for n in range(max(1, -((first - end) // step)))]
+    size = log_size(conn)
+    edges = [index_at(conn, moment, size) for moment in starts[1:]]
+
+    def counts(**narrower: str) -> list[int]:
+        chosen = query.filters()
+        if any(value not in chosen.get(name, [value]) for name, value in narrower.items()):
+            return [0] * len(starts)
+        narrowed = Query.model_validate({**dict(query), **narrower, "kind": "tool-call"})
+        return _counts(conn, narrowed, edges)
+
+    by_risk = {risk: counts(risk=risk) for risk in RISKS}
+    by_outcome = {outcome: counts(outcome=outcome) for outcome in OUTCOMES}
+    buckets = [
+        Bucket(
+            start=moment,
+            calls=sum(series[n] for series in by_outcome.values()),
+            by_risk={risk: series[n] for risk, series in by_risk.items()},
+            by_outcome={outcome: series[n] for outcome, series in by_outcome.items()},
+        )
+        for n, moment in enumerate(starts)
+    ]
+    return Activity(step_seconds=int(step.total_seconds()), buckets=buckets)
+
+
+def _counts(conn: Connection, query: Query, edges: list[int]) -> list[int]:
+    """How many matches lie before the first edge, between each two, and after the last."""
+    totals = [0] * (len(edges) + 1)
+    for first, bits in matching_blocks(conn, query, period(conn, query)):
+        bucket = bisect_right(edges, first)
+        while bucket < len(edges) and edges[bucket] < first + BLOCK:
+            earlier = bits & ((1 << edges[bucket] - first) - 1)
+            totals[bucket] += earlier.bit_count()
+            bits ^= earlier
+            bucket += 1
+        totals[bucket] += bits.bit_count()
+    return totals

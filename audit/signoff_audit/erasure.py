@@ -1,0 +1,152 @@
+"""Erasing payloads, and the legal holds that prevent it. Events themselves are never erased."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from heapq import merge
+from itertools import groupby, islice
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from signoff_audit import search
+from signoff_audit.encoding import decode, encode
+from signoff_audit.events import Event
+from signoff_audit.queries import Query, Stored, fetch, matching, period
+from signoff_audit.sql import Connection, placeholders
+from signoff_audit.times import Start
+from signoff_connectors.contract import Model
+
+BATCH = 1000
+
+Obstacle = Literal["held", "too_recent", "still_open"]
+
+
+class Selection(Model):
+    """Whose payloads to erase. When several parts are given, all must match."""
+
+    subject: str | None = None
+    """Calls made for this subject, and the comments on their votes."""
+    target: str | None = None
+    before: Start | None = None
+    tenant: str | None = None
+
+    @model_validator(mode="after")
+    def _is_not_everything(self) -> Self:
+        if self.subject is None and self.target is None and self.before is None:
+            raise ValueError("name a subject, a target or an age to erase")
+        return self
+
+    def queries(self) -> list[Query]:
+        shared = Query(tenant=self.tenant, target=self.target, end=self.before)
+        if self.subject is None:
+            return [shared]
+        votes = {"approver": self.subject, "kind": ("approval", "settlement")}
+        return [Query(**dict(shared) | part) for part in ({"principal": self.subject}, votes)]
+
+
+class Hold(Model):
+    """Keeps payloads from erasure until it is released. With no subject or target, all of them."""
+
+    id: int
+    """The index of the event that placed it."""
+    at: datetime
+    by: str
+    reason: str
+    subject: str | None = None
+    target: str | None = None
+    tenant: str | None = None
+
+    def covers(self, event: Event, targets: Collection[str]) -> bool:
+        tenant = event.principal.tenant if event.principal else ""
+        return (
+            self.tenant in (None, tenant)
+            and self.subject in (None, event.subject, event.actor, *event.approvers)
+            and self.target in (None, *targets)
+        )
+
+
+def holds(conn: Connection) -> list[Hold]:
+    rows = conn.execute("SELECT body FROM signoff_holds ORDER BY idx").fetchall()
+    return [Hold.model_validate(decode(body)) for (body,) in rows]
+
+
+def add_hold(conn: Connection, hold: Hold) -> None:
+    body = encode(hold.model_dump()).decode()
+    conn.execute("INSERT INTO signoff_holds (idx, body) VALUES (?, ?)", (hold.id, body))
+
+
+def remove_hold(conn: Connection, hold: Hold) -> None:
+    conn.execute("DELETE FROM signoff_holds WHERE idx = ?", (hold.id,))
+
+
+def candidates(conn: Connection, selection: Selection, after: int, before: int) -> list[int]:
+    """The next batch of matching events, from the first that still has a payload."""
+    (first,) = conn.execute(
+        "SELECT min(idx) FROM signoff_payloads WHERE idx > ?", (after,)
+    ).fetchone()
+    if first is None:
+        return []
+    found = (
+        matching(conn, query, period(conn, query, after=first - 1, before=before))
+        for query in selection.queries()
+    )
+    return [index for index, _ in islice(groupby(merge(*found)), BATCH)]
+
+
+@dataclass
+class Batch:
+    """The payloads among some candidates that may go, and why the others may not."""
+
+    rows: list[Stored] = field(default_factory=list)
+    call_keys: set[str] = field(default_factory=set)
+    kept: Counter[Obstacle] = field(default_factory=Counter)
+
+    @classmethod
+    def of(
+        cls,
+        conn: Connection,
+        indexes: Sequence[int],
+        *,
+        keep_from: datetime | None,
+        open_calls: Collection[str],
+    ) -> Self:
+        batch, in_force, kept_calls = cls(), holds(conn), set()
+        for row in fetch(conn, _with_payloads(conn, indexes)):
+            event, targets = row.event(), decode(row.targets or "[]")
+            if any(hold.covers(event, targets) for hold in in_force):
+                batch.kept["held"] += 1
+            elif keep_from and event.time >= keep_from:
+                batch.kept["too_recent"] += 1
+            elif event.call_key in open_calls:
+                batch.kept["still_open"] += 1
+            else:
+                batch.rows.append(row)
+                batch.call_keys.update(filter(None, [event.call_key]))
+                continue
+            kept_calls.add(event.call_key)
+        batch.call_keys -= kept_calls
+        return batch
+
+    def ranges(self) -> list[list[int]]:
+        """The first and last index of each unbroken run."""
+        runs: list[list[int]] = []
+        for row in self.rows:
+            if runs and runs[-1][1] == row.idx - 1:
+                runs[-1][1] = row.idx
+            else:
+                runs.append([row.idx, row.idx])
+        return runs
+
+    def erase(self, conn: Connection) -> None:
+        """The caller logs the erasure in the same transaction."""
+        conn.executemany("DELETE FROM signoff_payloads WHERE idx BETWEEN ? AND ?", self.ranges())
+        for row in self.rows:
+            if row.targets:
+                search.forget(conn, row.idx, search.target_terms(row.targets))
+
+
+def _with_payloads(conn: Connection, indexes: Sequence[int]) -> Iterator[int]:
+    sql = f"SELECT idx FROM signoff_payloads WHERE idx IN ({placeholders(indexes)}) ORDER BY idx"
+    return (index for (index,) in conn.execute(sql, indexes).fetchall())

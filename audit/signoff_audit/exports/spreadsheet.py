@@ -1,0 +1,77 @@
+"""CSV that Excel opens correctly, and in which no cell can become a formula."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from signoff_audit.encoding import encode
+from signoff_audit.events import Event
+
+_FIELDS = ("index", "at", "kind", "tool", "risk", "outcome", "decidedBy")
+_PRINCIPAL = ("tenant", "principal")
+_CONTEXT = ("actor", "agent", "presence", "venue", "runId", "callId")
+_DETAIL = (
+    "action",
+    "approvers",
+    "connector",
+    "toolkit",
+    "cause",
+    "errorCode",
+    "policyIds",
+    "policyHash",
+    "callKey",
+    "durationMs",
+)
+_PAYLOAD = ("targets", "args", "output", "error", "reason", "comment", "intent")
+
+_LONGEST_CELL = 32_000
+_CUT = " [cut: a bundle has the whole text]"
+_SIGNS = "=+\\-@\uff1d\uff0b\uff0d\uff20"
+# Where the list separator is a semicolon, Excel also starts a cell after one, or after a line end.
+_FORMULA_START = re.compile(
+    rf"^(?=[\t\r\n]|\s*[{_SIGNS}])|(?<=[;\t\r\n])(?=[ \"]{{0,99}}[{_SIGNS}])"
+)
+_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
+
+
+def cell(value: object) -> str:
+    if value is None or isinstance(value, int):
+        return "" if value is None else str(value)
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        value = ", ".join(value)
+    text = value if isinstance(value, str) else encode(value).decode()
+    text = _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text[: _LONGEST_CELL + 1])
+    text = _FORMULA_START.sub("'", text)
+    # Excel counts UTF-16 units, and spills a longer cell into the next row.
+    units = text.encode("utf-16-le")
+    if len(units) > 2 * _LONGEST_CELL:
+        return units[: 2 * _LONGEST_CELL].decode("utf-16-le", errors="ignore") + _CUT
+    return text
+
+
+def _row(event: Event, payloads: bool) -> list[str]:
+    payload = event.payload or {}
+    values = [
+        *(event.index, event.at, event.kind, event.tool, event.risk, event.outcome),
+        event.decided_by,
+        *(event.principal and event.principal.tenant, event.subject),
+        *(event.actor, event.agent, event.presence, event.venue, event.run_id, event.call_id),
+        *map(event.detail.get, _DETAIL),
+        *map(payload.get, _PAYLOAD if payloads else ()),
+    ]
+    return [cell(value) for value in values]
+
+
+def csv_lines(events: Iterable[Event], *, payloads: bool) -> Iterator[bytes]:
+    header = [*_FIELDS, *_PRINCIPAL, *_CONTEXT, *_DETAIL, *(_PAYLOAD if payloads else ())]
+    # Without a byte order mark, Excel reads UTF-8 in the machine's legacy code page.
+    line = io.StringIO("\ufeff", newline="")
+    line.seek(1)
+    writer = csv.writer(line)
+    for row in chain([header], (_row(event, payloads) for event in events)):
+        writer.writerow(row)
+        yield line.getvalue().encode()
+        line.seek(0)
+        line.truncate()

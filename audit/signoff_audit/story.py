@@ -1,0 +1,48 @@
+"""One call from start to end: the request, its grade, the policy in force, votes and outcome."""
+
+from signoff_audit.events import Event
+from signoff_audit.log import document
+from signoff_audit.queries import Query, find
+from signoff_audit.sql import Connection
+from signoff_connectors.contract import Model
+from signoff_connectors.errors import Conflict, NotFound
+
+_MOST_EVENTS = 10_000
+_MOST_NAMED = 5
+
+
+class Story(Model):
+    events: list[Event]
+    """Oldest first, with their payloads. An event that belongs to no call stands alone."""
+    policies: dict[str, str]
+    """The text of each policy version that the events cite, by hash, in order of first use."""
+
+
+def story(conn: Connection, reference: int | str, *, tenant: str | None = None) -> Story:
+    """`reference` is the index of any event of the call, its approval id, or its call id."""
+    event = _event_named(conn, reference, tenant)
+    if event.call_key:
+        events = find(conn, Query(call_key=event.call_key), limit=_MOST_EVENTS, payloads=True)
+    else:
+        events = find(conn, Query(), after=event.index - 1, limit=1, payloads=True)
+    cited = dict.fromkeys(filter(None, (each.detail.get("policyHash") for each in events)))
+    texts = {digest: document(conn, digest) for digest in cited}
+    return Story(events=events, policies={d: text for d, text in texts.items() if text is not None})
+
+
+def _event_named(conn: Connection, reference: int | str, tenant: str | None) -> Event:
+    text = str(reference)
+    if text.isascii() and text.isdigit() and len(text) < 19:
+        index = int(text)
+        if found := find(conn, Query(tenant=tenant), after=index - 1, before=index + 1):
+            return found[0]
+    if found := find(conn, Query(tenant=tenant, call_key=text), limit=1, newest_first=True):
+        return found[0]
+    found = find(conn, Query(tenant=tenant, call_id=text), newest_first=True)
+    calls = list({event.call_key: event for event in found}.values())
+    if len(calls) > 1:
+        named = ", ".join(f"{e.index} ({e.subject}, {e.tool})" for e in calls[:_MOST_NAMED])
+        raise Conflict(f'Several calls have the id "{text}". Name one by its index: {named}')
+    if not calls:
+        raise NotFound(f'The audit log has no event, approval or call "{text}"')
+    return calls[0]

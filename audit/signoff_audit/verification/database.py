@@ -1,0 +1,296 @@
+"""Verifying a log in its database, in one pass and constant memory.
+
+Besides the events, it checks everything derived from them (columns, tree nodes, the search
+index), so that nothing can be hidden from a filter or left without a proof.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from signoff_audit import checkpoints, search
+from signoff_audit.checkpoints import Kept
+from signoff_audit.encoding import decode
+from signoff_audit.errors import BadNote, LogDamaged
+from signoff_audit.events import columns_of, targets_column
+from signoff_audit.log import document_bytes, log_size
+from signoff_audit.merkle import Frontier, Span, leaf_hash
+from signoff_audit.notes import Checkpoint, VerifierKey
+from signoff_audit.queries import ROWS_AT_ONCE, large_payload, payload_columns
+from signoff_audit.search import BLOCK, SEGMENT, Block
+from signoff_audit.sql import Connection, as_bytes
+from signoff_audit.tree import (
+    ABSENT_LEAF,
+    STORED_LEVEL,
+    as_hash,
+    node_number,
+    read_nodes,
+    stored_nodes,
+)
+from signoff_audit.verification.contents import Contents, parse_event
+from signoff_audit.verification.findings import Findings, Progress, Verification
+from signoff_connectors.contract import Json
+
+_COLUMNS = ("at", "kind", "subject", "tool", "risk", "outcome")
+
+
+def verify_database(
+    conn: Connection,
+    *,
+    key: VerifierKey | None = None,
+    since: Checkpoint | None = None,
+    kept: Kept | None = None,
+    progress: Progress | None = None,
+) -> Verification:
+    """`since` is a checkpoint that the reviewer holds, and `kept` the one in the data folder."""
+    findings = Findings()
+    earlier = _trusted(conn, findings, key, since, kept)
+    scan = _Scan(conn, findings, {checkpoint.size for checkpoint in earlier.values()})
+    scan.run(progress)
+    for name, checkpoint in earlier.items():
+        if scan.tree.is_sound or checkpoint.size in scan.tree.roots:
+            findings.check_extends(checkpoint, scan.tree.roots.get(checkpoint.size), name)
+    if findings.head and (unsigned := findings.events - findings.head.size) > 0:
+        findings.unsigned = unsigned
+        findings.notices.append(
+            f"The events from {findings.head.size} on are not signed yet, so nothing vouches for"
+            " them. A guard signs them within seconds of running."
+        )
+    return findings.result()
+
+
+def _trusted(
+    conn: Connection,
+    findings: Findings,
+    pinned: VerifierKey | None,
+    since: Checkpoint | None,
+    kept: Kept | None,
+) -> dict[str, Checkpoint]:
+    """Find the signed head. Returns the outside checkpoints that the log must extend, by name."""
+    try:
+        keys = checkpoints.log_keys(conn)
+        if not keys:
+            raise LogDamaged("it records no verifier key")
+        findings.check_keys(keys, pinned)
+        findings.head = head = checkpoints.newest_checkpoint(conn, keys[-1].key)
+    except LogDamaged as damage:
+        findings.fail(f"nothing vouches for the log: {damage}")
+        return {}
+    if head.note != next(checkpoints.stored_notes(conn, newest_first=True)):
+        findings.fail("the newest checkpoint is not signed by the log's key")
+    earlier = {"the checkpoint given": since} if since else {}
+    with suppress(LogDamaged):  # The scan names the damage.
+        if kept and kept.checkpoint.size and not kept.is_given_up(conn, head):
+            earlier["the checkpoint in the data folder"] = kept.checkpoint
+    return {
+        name: each for name, each in earlier.items() if findings.is_from_this_log(each, keys, name)
+    }
+
+
+class _TreeCheck:
+    """Rebuilds the tree, and holds every checkpoint and stored node against it."""
+
+    def __init__(self, conn: Connection, findings: Findings, sizes: set[int]) -> None:
+        self._conn, self._findings, self._sizes = conn, findings, sizes
+        self._edge = Frontier()
+        self._signed = findings.head.size if findings.head else 0
+        self._checkpoints = self._rising_checkpoints()
+        self._next = next(self._checkpoints, None)
+        self._vouched = 0
+        self._nodes: list[tuple[Span, bytes]] = []
+        self._odd_node: Span | None = None
+        self.is_sound = True
+        """False once the tree is known to be wrong, after which more mismatches say nothing."""
+        self.roots: dict[int, bytes] = {}
+        self._check_size()
+
+    def _rising_checkpoints(self) -> Iterator[Checkpoint]:
+        head, size = self._findings.head, 0
+        for note in checkpoints.stored_notes(self._conn):
+            with suppress(BadNote):
+                if (checkpoint := Checkpoint.parse(note)).size >= size:
+                    size = checkpoint.size
+                    yield checkpoint
+        if head and head.size < size:
+            self._findings.fail(
+                f"the events from here to {size - 1} were once signed, but the newest checkpoint"
+                " leaves them out",
+                head.size,
+            )
+
+    def skip_to(self, index: int) -> None:
+        """Go on after a gap. No root can be right from here on, so only the size is followed."""
+        self.is_sound = False
+        self._edge = Frontier(index, [ABSENT_LEAF] * index.bit_count())
+        while self._next and self._next.size <= index:
+            self._next = next(self._checkpoints, None)
+
+    def add(self, leaf: bytes) -> None:
+        completed, size = self._edge.add(leaf), self._edge.size
+        if len(completed) > STORED_LEVEL and size <= self._signed:
+            self._nodes += stored_nodes(completed, size)
+            if size % BLOCK == 0:
+                self._check_nodes()
+        if size in self._sizes or (self._next and self._next.size == size):
+            self._check_size()
+
+    def _check_size(self) -> None:
+        size, root = self._edge.size, self._edge.root()
+        if size in self._sizes and self.is_sound:
+            self.roots[size] = root
+        while self._next and self._next.size == size:
+            if self._next.root == root:
+                self._vouched = size
+            elif self.is_sound:
+                self._blame(size)
+            self._next = next(self._checkpoints, None)
+
+    def _blame(self, size: int) -> None:
+        """Someone changed events and their hashes. Stored nodes may narrow down where."""
+        self._check_nodes()
+        first, end = self._vouched, size
+        if self._odd_node and self._odd_node[1] > first:
+            first, end = max(first, self._odd_node[0]), min(end, self._odd_node[1])
+        self._findings.fail(
+            f"something between here and event {max(first, end - 1)} is not what was signed:"
+            f" the checkpoint of size {size} has another root",
+            first,
+        )
+        self.is_sound = False
+
+    def _check_nodes(self) -> None:
+        stored = read_nodes(self._conn, [node_number(span) for span, _ in self._nodes])
+        odd = (span for span, digest in self._nodes if stored.get(node_number(span)) != digest)
+        self._odd_node = self._odd_node or next(odd, None)
+        self._nodes = []
+
+    def finish(self) -> None:
+        self._check_nodes()
+        if self._next and self._next.size > self._edge.size:
+            signed = max(self._next.size, self._signed)
+            self._findings.fail(
+                f"missing: the log ends before it, but {signed:,} events were signed",
+                self._edge.size,
+            )
+            self.is_sound = False
+        elif self.is_sound and self._odd_node:
+            first, end = self._odd_node
+            self._findings.fail(
+                f"the tree node stored for the events from here to {end - 1} was changed", first
+            )
+
+
+class _IndexCheck:
+    """Builds the search index again, a block at a time, and compares it with the stored one."""
+
+    def __init__(self, conn: Connection, findings: Findings) -> None:
+        self._conn, self._findings = conn, findings
+        self.size = search.indexed_size(conn)
+        self._segment = -1
+        self._stored: dict[int, set[search.Row]] = {}
+        if self.size % BLOCK or self.size > log_size(conn):
+            findings.fail("the search index claims to cover events that it cannot")
+
+    def compare(self, block: Block) -> None:
+        if self._segment != block.first // SEGMENT:
+            self._load(block.first // SEGMENT)
+        stored, expected = self._stored.pop(block.first, set()), set(block.rows())
+        if stored != expected:
+            odd = search.first_difference(block.first, stored, expected)
+            self._findings.fail("the search index was changed, so filters misreport it", odd)
+
+    def _load(self, segment: int) -> None:
+        self._segment, self._stored = segment, {}
+        for row in search.segment_rows(self._conn, segment):
+            self._stored.setdefault(row[2] - row[2] % BLOCK, set()).add(row)
+
+
+class _Scan:
+    def __init__(self, conn: Connection, findings: Findings, sizes: set[int]) -> None:
+        self._conn, self._findings = conn, findings
+        self.tree = _TreeCheck(conn, findings, sizes)
+        self._index = _IndexCheck(conn, findings)
+        self._contents = Contents(findings)
+
+    def run(self, progress: Progress | None) -> None:
+        findings, total = self._findings, log_size(self._conn)
+        expected, block, problems = 0, Block(0), findings.problem_count
+        for row in self._rows():
+            index = row[0]
+            if index < 0:
+                findings.fail("was inserted: indexes start at 0", index)
+                continue
+            if index > expected:
+                findings.fail(f"missing: the next event stored is {index}", expected)
+                self.tree.skip_to(index)
+            if index >= block.first + BLOCK:
+                block = Block(index - index % BLOCK)
+            self._check(row, block)
+            expected = index + 1
+            if expected % BLOCK == 0:
+                # A damaged event would be reported a second time, as an index that differs.
+                if expected <= self._index.size and problems == findings.problem_count:
+                    self._index.compare(block)
+                problems = findings.problem_count
+                if progress:
+                    progress(expected, total)
+        self.tree.finish()
+        self._contents.finish(lambda digest: document_bytes(self._conn, digest))
+
+    def _rows(self) -> Iterator[Sequence[Any]]:
+        conn = self._conn
+        copies = ", ".join(as_bytes(conn, f"e.{name}") for name in _COLUMNS)
+        sql = (
+            f"SELECT e.idx, e.leaf, {as_bytes(conn, 'e.body')}, {as_bytes(conn, 'p.targets')},"
+            f" {payload_columns(conn)}, {copies} FROM signoff_events e"
+            " LEFT JOIN signoff_payloads p ON p.idx = e.idx AND p.idx >= ?"
+            f" WHERE e.idx >= ? ORDER BY e.idx LIMIT {ROWS_AT_ONCE}"
+        )
+        start = -(2**63)
+        while rows := conn.execute(sql, (start, start)).fetchall():
+            yield from rows
+            if len(rows) < ROWS_AT_ONCE:
+                return
+            start = rows[-1][0] + 1
+
+    def _check(self, row: Sequence[Any], block: Block) -> None:
+        index, leaf, raw, targets, salt, payload = row[:6]
+        findings = self._findings
+        findings.events += 1
+        event = parse_event(raw)
+        if event and event["index"] != index:
+            findings.fail(f"out of place: the event stored here is number {event['index']}", index)
+            self.tree.is_sound = False
+        elif leaf != leaf_hash(raw):
+            findings.fail("was changed: its bytes do not match the hash stored with it", index)
+        elif event is None:
+            findings.fail("is not a well-formed event", index)
+        else:
+            if salt is not None and payload is None:
+                payload = large_payload(self._conn, index)
+            self._contents.check(index, event, salt if isinstance(salt, bytes) else None, payload)
+            self._check_copies(index, event, row[6:], targets, payload, block)
+        self.tree.add(as_hash(leaf))
+
+    def _check_copies(
+        self,
+        index: int,
+        event: Json,
+        stored: Sequence[bytes | None],
+        targets: bytes | None,
+        payload: bytes | None,
+        block: Block,
+    ) -> None:
+        try:
+            columns = columns_of(event)
+            has_targets = payload is not None and b'"targets"' in payload
+            own_targets = targets_column(decode(payload)) if payload and has_targets else None
+            block.add(index, search.terms_of(event, own_targets))
+        except (ValueError, TypeError, KeyError, AttributeError):
+            self._findings.fail("is not a well-formed event with a well-formed payload", index)
+            return
+        if columns != stored:
+            name = next(n for n, a, b in zip(_COLUMNS, columns, stored, strict=True) if a != b)
+            self._findings.fail(f'its column "{name}" was changed: the event says otherwise', index)
+        if targets != (own_targets and own_targets.encode()):
+            self._findings.fail('its column "targets" differs from its payload', index)

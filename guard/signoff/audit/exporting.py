@@ -1,0 +1,123 @@
+"""Exports as files. One appears whole or not at all, and only its owner can read it."""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+from signoff_audit import checkpoints, queries
+from signoff_audit.events import Entry, timestamp
+from signoff_audit.exports import Format, lines
+from signoff_audit.exports.bundle import BundleWriter
+from signoff_audit.notes import Checkpoint
+from signoff_audit.queries import Query, Stored
+from signoff_audit.sql import Connection
+from signoff_audit.verification import Progress
+from signoff_connectors.contract import Model, Principal
+from signoff_connectors.errors import ConfigError
+
+_PROGRESS_EVERY = 1024
+
+
+class Export(Model):
+    path: Path
+    format: Format
+    events: int
+    unsigned: int = 0
+    """Matching events that a bundle leaves out because no checkpoint covers them yet."""
+
+
+def export_entry(format: str, query: Query, by: Principal, *, payloads: bool) -> Entry:
+    filters = query.filters()
+    # Targets are personal, so they go where erasing that target will find them.
+    targets = filters.pop("target", None)
+    detail = {
+        "action": "export",
+        "format": format,
+        "filters": filters or None,
+        "from": query.start and timestamp(query.start),
+        "to": query.end and timestamp(query.end),
+        "withPayloads": payloads,
+    }
+    return Entry(
+        "export", principal=by, decided_by="person", detail=detail, payload={"targets": targets}
+    )
+
+
+@dataclass(frozen=True)
+class Request:
+    out: Path
+    format: Format
+    query: Query
+    payloads: bool
+    since: Checkpoint | None
+
+    @property
+    def _has_payloads(self) -> bool:
+        return self.payloads or self.format == "bundle"
+
+    def check_destination(self) -> None:
+        out, formats = self.out, get_args(Format)
+        if self.format not in formats:
+            raise ConfigError(f'"{self.format}" is not a format. Use one of {", ".join(formats)}')
+        if not out.parent.is_dir():
+            raise ConfigError(f"{out}: the folder {out.parent} does not exist")
+        if self.format != "bundle":
+            if out.exists() and not out.is_file():
+                raise ConfigError(f"{out}: is not a file. Name a file to write")
+        elif out.exists() and (not out.is_dir() or any(out.iterdir())):
+            raise ConfigError(f"{out}: already exists. A bundle needs a new or empty folder")
+
+    def entry(self, by: Principal) -> Entry:
+        return export_entry(self.format, self.query, by, payloads=self._has_payloads)
+
+    def write(self, conn: Connection, size: int, progress: Progress | None) -> Export:
+        """A file holds the first `size` events that match, and a bundle all that are signed."""
+        try:
+            out = self.out.resolve()
+            with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}.") as scratch:
+                draft = Path(scratch, "draft")
+                if self.format == "bundle":
+                    result = self._write_bundle(conn, draft, size, progress)
+                else:
+                    span = queries.period(conn, self.query, before=size)
+                    rows, total = self._rows(conn, span, progress)
+                    draft.touch(mode=0o600)
+                    with draft.open("wb") as file:
+                        file.writelines(lines(rows, self.format, payloads=self.payloads))
+                    result = Export(path=self.out, format=self.format, events=total)
+                draft.replace(out)
+                return result
+        except OSError as error:
+            raise ConfigError(f"{self.out}: cannot be written: {error.strerror}") from error
+
+    def _write_bundle(
+        self, conn: Connection, folder: Path, size: int, progress: Progress | None
+    ) -> Export:
+        head, keys = checkpoints.signed_head(conn)
+        span = queries.period(conn, self.query, before=head.size)
+        rows, total = self._rows(conn, span, progress)
+        folder.mkdir(mode=0o700)
+        BundleWriter(conn, folder, head, self.query, span).write(rows, keys, self.since)
+        unsigned = queries.period(conn, self.query, after=head.size - 1, before=size)
+        return Export(
+            path=self.out,
+            format="bundle",
+            events=total,
+            unsigned=queries.count(conn, self.query, unsigned),
+        )
+
+    def _rows(
+        self, conn: Connection, span: range, progress: Progress | None
+    ) -> tuple[Iterator[Stored], int]:
+        total = queries.count(conn, self.query, span)
+
+        def rows() -> Iterator[Stored]:
+            indexes = queries.matching(conn, self.query, span)
+            for done, row in enumerate(queries.fetch(conn, indexes, payloads=self._has_payloads)):
+                if progress and done % _PROGRESS_EVERY == 0:
+                    progress(done, total)
+                yield row
+
+        return rows(), total

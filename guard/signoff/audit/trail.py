@@ -1,0 +1,245 @@
+"""`guard.audit`: reading the log, proving it, and taking personal data out of it.
+
+It checks no roles. A way in that serves others decides who may call what, and for which tenant.
+"""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from datetime import UTC, datetime
+from pathlib import Path
+
+from signoff.audit import erasing, exporting
+from signoff.audit.erasing import Erasure
+from signoff.audit.exporting import Export
+from signoff.audit.seal import Seal
+from signoff.audit.settings import Retention
+from signoff.store import Store
+from signoff_audit import activity, checkpoints, erasure, queries, story
+from signoff_audit.activity import Activity
+from signoff_audit.erasure import Hold, Selection
+from signoff_audit.events import Event
+from signoff_audit.exports import Format
+from signoff_audit.log import log_size
+from signoff_audit.notes import Checkpoint, VerifierKey, to_base64
+from signoff_audit.queries import Query
+from signoff_audit.sql import Connection
+from signoff_audit.story import Story
+from signoff_audit.verification import Progress, Verification, verify_database
+from signoff_connectors.contract import Model, Principal
+from signoff_connectors.errors import ConfigError
+from signoff_connectors.files import to_model
+
+_EVERYTHING = Query()
+_POLL_SECONDS = 0.25
+_TAIL_PAGE = 500
+
+
+class SignedHead(Model):
+    """The newest checkpoint. Keep `note` and `verifier_key` where the operator cannot reach."""
+
+    origin: str
+    size: int
+    root: str
+    note: str
+    verifier_key: str
+
+
+class Trail:
+    def __init__(self, store: Store, seal: Seal, retention: Retention) -> None:
+        self._store, self._seal, self._retention = store, seal, retention
+
+    async def events(
+        self,
+        query: Query = _EVERYTHING,
+        *,
+        after: int | None = None,
+        before: int | None = None,
+        limit: int = 100,
+        newest_first: bool = False,
+        payloads: bool = False,
+    ) -> list[Event]:
+        """One page. For the next, pass its last index as `after` (newest first: as `before`)."""
+        return await self._store.read(
+            lambda conn: queries.find(
+                conn,
+                query,
+                after=after,
+                before=before,
+                limit=limit,
+                newest_first=newest_first,
+                payloads=payloads,
+            )
+        )
+
+    async def count(self, query: Query = _EVERYTHING) -> int:
+        return await self._store.read(lambda conn: queries.count(conn, query))
+
+    async def tail(
+        self, query: Query = _EVERYTHING, *, after: int | None = None, payloads: bool = False
+    ) -> AsyncGenerator[Event, None]:
+        """Matching events as they are committed, by any process. Starts now, or past `after`."""
+        seen = await self._store.lookup(log_size) - 1 if after is None else after
+        while True:
+            size = await self._store.lookup(log_size)
+            if size - 1 <= seen:
+                await asyncio.sleep(_POLL_SECONDS)
+                continue
+            page = await self.events(
+                query, after=seen, before=size, limit=_TAIL_PAGE, payloads=payloads
+            )
+            for event in page:
+                yield event
+            seen = page[-1].index if len(page) == _TAIL_PAGE else size - 1
+
+    async def story(self, reference: int | str, *, tenant: str | None = None) -> Story:
+        """A call's whole story, by the index of any of its events, its approval id or call id."""
+        return await self._store.read(lambda conn: story.story(conn, reference, tenant=tenant))
+
+    async def activity(self, query: Query = _EVERYTHING, *, most_buckets: int = 48) -> Activity:
+        """Ended calls over time, by risk and by outcome."""
+        return await self._store.read(
+            lambda conn: activity.activity(conn, query, most_buckets=most_buckets)
+        )
+
+    async def checkpoint(self) -> SignedHead:
+        """Sign what is new, if this process can, and return the newest checkpoint."""
+        await self._seal.sign()
+        head, keys = await self._store.read(checkpoints.signed_head)
+        return SignedHead(
+            origin=head.origin,
+            size=head.size,
+            root=to_base64(head.root),
+            note=head.note,
+            verifier_key=str(keys[-1].key),
+        )
+
+    async def verify(
+        self, *, key: str | None = None, since: str | None = None, progress: Progress | None = None
+    ) -> Verification:
+        """Check the whole log. `key` is a verifier key, and `since` the text of a checkpoint."""
+        pinned = None if key is None else VerifierKey.parse(key)
+        earlier = None if since is None else Checkpoint.parse(since)
+        try:
+            kept, notices = self._seal.keyring.kept(), []
+        except ConfigError as error:
+            kept, notices = None, [f"The data folder's checkpoint was not used. {error}."]
+        result = await self._store.read(
+            lambda conn: verify_database(
+                conn, key=pinned, since=earlier, kept=kept, progress=progress
+            )
+        )
+        return result.model_copy(update={"notices": [*result.notices, *notices]})
+
+    async def export(
+        self,
+        out: Path | str,
+        format: Format = "bundle",
+        query: Query = _EVERYTHING,
+        *,
+        by: Principal,
+        payloads: bool = False,
+        since: str | None = None,
+        progress: Progress | None = None,
+    ) -> Export:
+        """Write matching events to a file, or a bundle (always with payloads) to a new folder.
+
+        `since` is a checkpoint that the reader of a partial bundle wants to hold it against.
+        """
+        request = exporting.Request(
+            Path(out), format, query, payloads, None if since is None else Checkpoint.parse(since)
+        )
+        request.check_destination()
+        await self._seal.sign()
+        size = await self._store.write(lambda tx: tx.log.append(request.entry(by)))
+        try:
+            return await self._store.read(lambda conn: request.write(conn, size, progress))
+        finally:
+            await self._seal.sign()
+
+    async def report(
+        self, query: Query = _EVERYTHING, *, by: Principal, progress: Progress | None = None
+    ) -> str:
+        """One self-contained HTML page about the query's period. It verifies the log first."""
+        from signoff.audit.report import render_report
+
+        await self._seal.sign()
+        verification = await self.verify(progress=progress)
+        entry = exporting.export_entry("report", query, by, payloads=False)
+        size = await self._store.write(lambda tx: tx.log.append(entry))
+        await self._seal.sign()
+
+        def render(conn: Connection) -> str:
+            return render_report(conn, query, size, verification, by.subject)
+
+        return await self._store.read(render)
+
+    async def erase(
+        self,
+        *,
+        by: Principal,
+        subject: str | None = None,
+        target: str | None = None,
+        before: datetime | str | None = None,
+        tenant: str | None = None,
+        reason: str | None = None,
+        dry_run: bool = False,
+        compact: bool = True,
+    ) -> Erasure:
+        """Erase the payloads that match all that is given, and their calls' queue records.
+
+        `compact` then rewrites the database so that no stale copy stays in its files. Other
+        writers wait while it does.
+        """
+        asked = {"subject": subject, "target": target, "before": before, "tenant": tenant}
+        job = erasing.Job(to_model(asked, Selection, "erase"), self._retention, by, reason)
+        result = await job.run(self._store, dry_run=dry_run)
+        if dry_run:
+            return result
+        await self._seal.sign()
+        scrubbed = await asyncio.to_thread(erasing.scrub, self._store, compact=compact)
+        return result.model_copy(update={"scrubbed": scrubbed})
+
+    async def enforce_retention(self) -> Erasure:
+        """Erase what is older than the maximum retention. It logs nothing when nothing is due."""
+        if self._retention.maximum is None:
+            return Erasure()
+        due = Selection(before=datetime.now(UTC) - self._retention.maximum)
+        result = await erasing.Job(due, self._retention).run(self._store)
+        if result.payloads:
+            await asyncio.to_thread(erasing.scrub, self._store, compact=False)
+        return result
+
+    async def holds(self) -> list[Hold]:
+        return await self._store.read(erasure.holds)
+
+    async def hold(
+        self,
+        *,
+        by: Principal,
+        reason: str,
+        subject: str | None = None,
+        target: str | None = None,
+        tenant: str | None = None,
+    ) -> Hold:
+        """Keep matching payloads, past and future, from erasure. With no filter, keep all."""
+        hold = await self._store.write(
+            lambda tx: erasing.place_hold(tx, by, reason, subject, target, tenant)
+        )
+        await self._seal.sign()
+        return hold
+
+    async def release(self, hold_id: int, *, by: Principal) -> Hold:
+        hold = await self._store.write(lambda tx: erasing.release_hold(tx, hold_id, by))
+        await self._seal.sign()
+        return hold
+
+    async def acknowledge(self, *, by: Principal, reason: str) -> SignedHead:
+        """Let calls run again after a break, such as a restored backup. The break stays logged."""
+        await self._seal.acknowledge(by=by, reason=reason)
+        return await self.checkpoint()
+
+    async def rotate_key(
+        self, *, by: Principal, new_key_file: Path | None = None, lost: bool = False
+    ) -> SignedHead:
+        await self._seal.rotate(by=by, new_key_file=new_key_file, lost=lost)
+        return await self.checkpoint()
