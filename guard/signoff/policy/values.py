@@ -70,14 +70,19 @@ def respelled(value: Any, shape: Shape, wanted: Wanted, path: Path = INPUT) -> l
     if not wanted.parts or not isinstance(value, dict):
         return []
     found = []
+    undeclared = value.keys() - shape.names - wanted.parts.keys()
+    strangers = set(map(fold_case, undeclared))
     for name, part in wanted.parts.items():
-        if any(
-            key != name and key.casefold() == name.casefold() for key in value.keys() - shape.names
-        ):
+        if strangers and fold_case(name) in strangers:
             found.append((*path, name))
         if part.parts:
             found += respelled(value.get(name), shape.field(name), part, (*path, name))
     return found
+
+
+def fold_case(key: str) -> str:
+    # Upper case first, as Java and .NET compare: it makes a dotless i an i.
+    return key.replace("\u0130", "i").upper().casefold()
 
 
 def convert(value: Any, shape: Shape, depth: int = 0) -> Any:

@@ -1,0 +1,153 @@
+"""A file of cases that pin down what a policy decides. Running them starts nothing."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AwareDatetime, BeforeValidator, Field, model_validator
+
+from signoff.pipeline.arguments import ArgumentSchema
+from signoff.pipeline.intake import freeze
+from signoff.pipeline.refusal import Refusal
+from signoff.policy.engine import Policy
+from signoff.policy.request import MAX_APPROVALS, Request, Verdict
+from signoff.risk import grade
+from signoff.tool import GradedTool
+from signoff_connectors.contract import Json, Model, Presence, Principal, Risk, ToolDescriptor
+from signoff_connectors.files import suggestion
+from signoff_overrides import Overrides
+
+Expectation = Literal["run", "ask", "block", "error", "invalid"]
+
+
+def _as_principal(value: Any) -> Any:
+    return {"subject": value} if isinstance(value, str) else value
+
+
+Person = Annotated[Principal, BeforeValidator(_as_principal)]
+
+
+class DescribedTool(Model):
+    """Stands in for a tool, so that its server need not start."""
+
+    risk: Risk | None = None
+    input_schema: Json = Field(default_factory=lambda: {"type": "object"})
+    toolkit: str | None = None
+    connector: str | None = None
+    open_world: bool = False
+    reveals_secrets: bool = False
+
+    def graded(self, name: str, overrides: Overrides) -> GradedTool:
+        prefix, _, rest = name.removeprefix("mcp_").partition("_")
+        toolkit = self.toolkit or prefix
+        descriptor = ToolDescriptor(
+            name=name,
+            raw_name=rest or name,
+            toolkit=toolkit,
+            risk=self.risk,
+            input_schema=self.input_schema,
+        )
+        tool = grade(descriptor, overrides, connector=self.connector or toolkit)
+        entry = overrides.for_tool(name)
+        stated = self.model_fields_set & {"open_world", "reveals_secrets"}
+        flags = {flag: getattr(self, flag) for flag in stated if getattr(entry, flag) is None}
+        return tool.model_copy(update=flags)
+
+
+class Case(Model):
+    name: str | None = None
+    tool: str
+    args: Json = Field(default_factory=dict)
+    principal: Person = Principal(subject="someone")
+    presence: Presence = "present"
+    venue: str = ""
+    agent: str = ""
+    now: AwareDatetime | None = None
+    facts: Json = Field(default_factory=dict)
+    facts_schema: Json | None = None
+    expect: Expectation
+    approvals: int | None = Field(default=None, ge=1, le=MAX_APPROVALS, strict=True)
+    policies: list[str] = Field(default_factory=list)
+    may_approve: list[Person] = Field(default_factory=list)
+    may_not_approve: list[Person] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _expects_one_thing(self) -> Self:
+        if self.approvals and self.expect != "ask":
+            raise ValueError('"approvals" goes only with "expect": "ask"')
+        if self.expect == "invalid" and (self.policies or self.may_approve or self.may_not_approve):
+            raise ValueError("no policy is asked about invalid arguments, so expect nothing more")
+        return self
+
+    @property
+    def label(self) -> str:
+        return self.name or f"{self.tool} {json.dumps(self.args, ensure_ascii=False)}"
+
+
+class CaseFile(Model):
+    tools: dict[str, DescribedTool] = Field(default_factory=dict)
+    cases: list[Case] = Field(default_factory=list)
+
+    def described(self, overrides: Overrides) -> dict[str, GradedTool]:
+        return {name: tool.graded(name, overrides) for name, tool in self.tools.items()}
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    case: Case
+    failures: list[str]
+
+
+def run_case(case: Case, policy: Policy, tools: Mapping[str, GradedTool], now: float) -> CaseResult:
+    """Treats the case as the guard would a first call, without limits, grants or freezes."""
+    return CaseResult(case, list(_failures(case, policy, tools, now)))
+
+
+def _failures(
+    case: Case, policy: Policy, tools: Mapping[str, GradedTool], now: float
+) -> Iterator[str]:
+    if (tool := tools.get(case.tool)) is None:
+        advice = suggestion(case.tool, tools) or ' Describe it under "tools".'
+        yield f'there is no tool "{case.tool}".{advice}'
+        return
+    try:
+        args = ArgumentSchema(tool.input_schema).complete(freeze(case.args))
+    except Refusal as refusal:
+        if case.expect != "invalid":
+            yield f"expected {case.expect}, got invalid: {refusal}"
+        return
+    request = Request(
+        principal=case.principal,
+        tool=tool,
+        args=args,
+        now=case.now.timestamp() if case.now else now,
+        facts=case.facts,
+        facts_schema=case.facts_schema,
+        presence=case.presence,
+        venue=case.venue,
+        agent=case.agent,
+    )
+    if tool.disabled:
+        verdict = Verdict(None, reason="The tool is disabled in overrides.json.")
+    else:
+        verdict = policy.judge(request, at_least=int(tool.confirm_each))
+    yield from _verdict_failures(case, verdict)
+    for voter in case.may_approve:
+        if not (permission := policy.may_approve(request, voter)).allowed:
+            yield f"expected that {voter.subject} may approve: {permission.reason}"
+    for voter in case.may_not_approve:
+        if policy.may_approve(request, voter).allowed:
+            yield f"expected that {voter.subject} may not approve, but they may"
+
+
+def _verdict_failures(case: Case, verdict: Verdict) -> Iterator[str]:
+    # A forbid that fails blocks too, but a case that expects a block must not pass by a fault.
+    got = "error" if verdict.cause == "policy-error" else verdict.decision
+    if got != case.expect:
+        yield f"expected {case.expect}, got {got}: {verdict.reason}"
+    elif case.approvals not in (None, verdict.approvals):
+        yield f"expected approvals: {case.approvals}, got {verdict.approvals}: {verdict.reason}"
+    elif missing := [name for name in case.policies if name not in verdict.policy_ids]:
+        deciding = ", ".join(verdict.policy_ids) or "none"
+        yield f"expected {', '.join(missing)} among the deciding policies, which are: {deciding}"

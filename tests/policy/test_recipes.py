@@ -1,0 +1,42 @@
+"""The manual's policies do what it says."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from signoff.policy import DEFAULT_POLICY, Policy
+from signoff.policy.cases import CaseFile, run_case
+from signoff_overrides import Overrides
+from tests.support.policies import NOON
+
+DOCS = Path(__file__).parents[2] / "docs"
+INTRODUCTION, *RECIPES = (DOCS / "policy-recipes.md").read_text().split("\n## ")
+MANUAL = (DOCS / "policy.md").read_text()
+
+
+def block(language, text):
+    [found] = re.findall(f"```{language}\n(.*?)```", text, re.DOTALL)
+    return found
+
+
+def failures(policy, file):
+    tools = file.described(Overrides())
+    return [line for case in file.cases for line in run_case(case, policy, tools, NOON).failures]
+
+
+@pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe.splitlines()[0])
+def test_a_recipe_passes_the_check_and_cases_that_fail_without_it(recipe):
+    tools, cases = (json.loads(block("json", text)) for text in (INTRODUCTION, recipe))
+    file = CaseFile(tools=tools, cases=cases)
+    policy = Policy(DEFAULT_POLICY + block("cedar", recipe))
+    assert policy.check(file.described(Overrides()).values()) == []
+    assert failures(policy, file) == []
+    assert failures(Policy(DEFAULT_POLICY), file) != []
+
+
+def test_the_manual_shows_the_real_default_and_cases_that_pass_on_it():
+    shown = block("cedar", MANUAL)
+    assert all(rule.strip() in DEFAULT_POLICY for rule in shown.split("\n\n"))
+    assert failures(Policy(shown), CaseFile.model_validate_json(block("json", MANUAL))) == []
