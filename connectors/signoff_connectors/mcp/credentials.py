@@ -4,7 +4,7 @@ The import of a client's file moves them out, the log masks them, and approvals 
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from signoff_connectors.mcp.settings import McpServer
@@ -20,20 +20,35 @@ _SECRET_WORDS = {"key", "pat", "pass", "pwd", "auth", "bearer", "jwt", "sig", "m
 _PLAIN_ENDINGS = {
     *("url", "uri", "endpoint", "host", "domain", "port", "file", "path", "dir", "id", "ref"),
     *("name", "user", "username", "email", "type", "mode", "method", "scope", "scopes", "limit"),
+    "sha",
 }
 _PLAIN_PAIRS = [["max", "tokens"], ["project", "key"], ["space", "key"], ["public", "key"]]
-_KNOWN_TOKEN = re.compile(
-    r"(gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|[sr]k[-_]|ntn_|secret_|sbp_|lin_api_|hf_"
-    r"|npm_|figd_|tvly-|AKIA|AIza|eyJ)[\w.-]{16,}|-----BEGIN [A-Z ]*PRIVATE KEY-----.*",
-    re.DOTALL,
-)
+_PLAIN_VALUES = {"", "true", "false", "none", "0", "1", "oauth", "oauth2", "basic", "bearer"}
+
+_SCHEME = r"(?i:bearer|basic|token|api-?key) +"
+_LOCATION = re.compile(r"[a-z][\w+.:-]*://|[A-Za-z]:[\\/]|[.~]{1,2}/|/(?![\w+/=]{19,}$)")
 _RANDOM_RUN = re.compile(r"(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{16,}|[\da-f]{8}(-[\da-f]{4}){3}", re.I)
-_OPAQUE = re.compile(r"\w[\w+/=.~-]{19,}", re.ASCII)
-_AUTH_SCHEME = re.compile(r"(bearer|basic|token|apikey|api-key) +", re.I)
-_URL = re.compile(r"([a-z][a-z\d+.:-]*://)(?:([^/?#]*)@)?([^/?#]*)([^?#]*)(.*)", re.I | re.DOTALL)
-_PARAMETER = re.compile(r"([A-Za-z][\w.-]*)=([^&;#\s]+)")
-_ASSIGNMENT = re.compile(r"(-{0,2}[A-Za-z][\w.-]*)(=|: *)(?!//)(.+)", re.DOTALL)
-_JSON_MEMBER = re.compile(r'("([\w.-]+)"\s*:\s*")((?:[^"\\]|\\.)+)')
+# `name=value`, `Name: value`, `--name value` and `"name": "value"`, also with escaped quotes.
+# A bare value ends at a space or at the next pair. As a lookahead it finds nested pairs too.
+_PAIR = re.compile(
+    r"""(?<![\w{-])(?=(?P<name>(?P<option>--?)?[A-Za-z][\w-]*)"""
+    r"""\\?["']?(?:=|: *|(?(option) +(?!-)|$))"""
+    rf"""(?P<quote>\\?["'])?(?:{_SCHEME})?"""
+    r"""(?P<value>(?(quote).*?(?=(?P=quote))|(?:(?![;&,](?:[\w -]+=|\s|$))[^\s"'])+)))"""
+)
+_UNNAMED = {
+    # In a URL, where a port is no password, and in Go's `user:password@tcp(host)`.
+    "password": re.compile(
+        r"(?:://(?:\$\{[^}]*\}|[^\s:/@{])*|^\w+(?=:\S+@(?:tcp|unix)\()):(?!\d+[/?])(?P<value>[^\s\"']+)@"
+    ),
+    "authorization": re.compile(r"\bBearer +(?P<value>[^\s\"'\\]+)"),
+    "": re.compile(
+        r"(?<![\w{-])(?P<value>(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|[sr]k[-_]|ntn_|sbp_"
+        r"|lin_api_|hf_|figd_|tvly-|AKIA|AIza|eyJ)[\w.-]{16,}|-----BEGIN [A-Z ]*PRIVATE KEY(?s:.*))"
+    ),
+}
+_OPAQUE = re.compile(r"\w[\w+/.~-]{19,}=*", re.ASCII)
+_URL_PART = re.compile(r"(?<=://)[\w-]{20,}(?=@)|(?<=[^/]/)[\w.~+-]{20,}=*(?=[/?#]|$)")
 
 
 @dataclass(frozen=True)
@@ -46,6 +61,7 @@ class Credential:
 
 
 Replace = Callable[[Credential], str]
+_Found = tuple[int, Credential]
 
 
 def _words(name: str) -> list[str]:
@@ -54,7 +70,9 @@ def _words(name: str) -> list[str]:
 
 def _is_plain_name(name: str) -> bool:
     words = _words(name)
-    return bool(words) and (words[-1] in _PLAIN_ENDINGS or words[-2:] in _PLAIN_PAIRS)
+    if not words:
+        return False
+    return words[0] == "no" or words[-1] in _PLAIN_ENDINGS or words[-2:] in _PLAIN_PAIRS
 
 
 def is_secret_name(name: str) -> bool:
@@ -62,93 +80,77 @@ def is_secret_name(name: str) -> bool:
     return secret and not _is_plain_name(name)
 
 
-def is_location(text: str) -> bool:
-    return bool(_URL.fullmatch(text)) or (text.startswith(("/", "./", "~/")) and "." in text)
+def is_named_secret(name: str, value: str) -> bool:
+    """Whether the name makes all of the value secret. A URL or path says where calls land."""
+    return (
+        is_secret_name(name) and value.lower() not in _PLAIN_VALUES and not _LOCATION.match(value)
+    )
+
+
+def holds_credential(label: str, text: str) -> bool:
+    return any(_candidates(label, text))
 
 
 def replace_credentials(server: McpServer, replace: Replace) -> McpServer:
     """A copy of `server` in which each credential has given way to what `replace` returns."""
     return server.model_copy(
         update={
-            "command": server.command and _in_words(server.command, replace),
-            "url": server.url and _in_value("", server.url, replace),
-            "package": server.package and _in_url(server.package, replace),
-            "env": {key: _in_value(key, value, replace) for key, value in server.env.items()},
-            "headers": {key: _in_value(key, text, replace) for key, text in server.headers.items()},
-            "runtime_args": _in_arguments(server.runtime_args, replace),
-            "args": _in_arguments(server.args, replace),
+            "command": server.command and _replace("path", server.command, replace),
+            "url": server.url and _replace("", server.url, replace),
+            "package": server.package and _replace("name", server.package, replace),
+            "env": {key: _replace(key, value, replace) for key, value in server.env.items()},
+            "headers": {key: _replace(key, text, replace) for key, text in server.headers.items()},
+            "runtime_args": _replace_in_arguments(server.runtime_args, replace),
+            "args": _replace_in_arguments(server.args, replace),
         }
     )
 
 
-def _in_arguments(arguments: Sequence[str], replace: Replace) -> list[str]:
+def _replace_in_arguments(arguments: Sequence[str], replace: Replace) -> list[str]:
     replaced = []
     for before, argument in zip(["", *arguments], arguments, strict=False):
-        is_option_value = re.fullmatch(r"--?[\w-]+", before) and not argument.startswith("-")
-        replaced.append(_in_value(before if is_option_value else "", argument, replace))
+        if option := re.match(r"(--?[\w-]+)=", argument):
+            replaced.append(option[0] + _replace(option[1], argument[option.end() :], replace))
+        else:
+            follows_option = re.fullmatch(r"--?[\w-]+", before) and not argument.startswith("-")
+            replaced.append(_replace(before if follows_option else "", argument, replace))
     return replaced
 
 
-def _in_words(text: str, replace: Replace) -> str:
-    """For a shell's command line, or a connection string of the form `host=a password=b`."""
-    return " ".join(_in_arguments(text.split(" "), replace)) if " " in text else text
+def _replace(label: str, text: str, replace: Replace) -> str:
+    parts, position = [], 0
+    found = sorted(_candidates(label, text), key=lambda each: (each[0], -len(each[1].value)))
+    for start, credential in found:
+        if start >= position:
+            parts += [text[position:start], replace(credential)]
+            position = start + len(credential.value)
+    return "".join([*parts, text[position:]])
 
 
-def _in_value(label: str, text: str, replace: Replace) -> str:
-    if _URL.fullmatch(text):
-        return _in_url(text, replace)
-    if scheme := _AUTH_SCHEME.match(text):
-        token = text[scheme.end() :]
-        if " " not in token:
-            return scheme[0] + _whole(label, token, replace, certain=True)
-    if text.lstrip().startswith(("{", "[")) and not is_secret_name(label):
-        return _JSON_MEMBER.sub(
-            lambda found: found[1] + _in_value(*found.group(2, 3), replace), text
-        )
-    if (is_secret_name(label) and not is_location(text)) or _KNOWN_TOKEN.fullmatch(text):
-        return _whole(label, text, replace, certain=True)
-    if _OPAQUE.fullmatch(text) and "=" not in text.rstrip("="):
-        looks_random = _RANDOM_RUN.search(text) and not _is_plain_name(label)
-        return _whole(label, text, replace, certain=False) if looks_random else text
-    if ";" in text:
-        return ";".join(_in_value("", part, replace) for part in text.split(";"))
-    assignment = _ASSIGNMENT.fullmatch(text)
-    if assignment and not (assignment[2] == "=" and re.search(r" \S", text)):
-        return assignment[1] + assignment[2] + _in_value(assignment[1], assignment[3], replace)
-    return _in_words(text, replace)
-
-
-def _in_url(text: str, replace: Replace) -> str:
-    url = _URL.fullmatch(text)
-    if not url:
-        return text
-    scheme, account, host, path, query = url.groups()
-    if account is None:
-        account = ""
-    elif ":" in re.sub(r"\$\{.*?\}", "", account):
-        user, _, password = account.partition(":")
-        account = f"{user}:{_whole('password', password, replace, certain=True)}@"
-    else:
-        account = f"{_in_value('', account, replace)}@"
-    host, semicolon, options = host.partition(";")
-    path = "/".join(_in_value("", segment, replace) for segment in path.split("/"))
-    rest = _PARAMETER.sub(
-        lambda found: f"{found[1]}={_in_value(*found.groups(), replace)}",
-        semicolon + options + path + query,
-    )
-    return scheme + account + host + rest
-
-
-def _whole(label: str, text: str, replace: Replace, *, certain: bool) -> str:
-    if text.lower() in ("", "true", "false", "none", "0", "1"):
-        return text
-    return replace(Credential(label, text, certain))
+def _candidates(label: str, text: str) -> Iterator[_Found]:
+    """Credentials with their positions. They may overlap, and the best account comes first."""
+    scheme = re.match(_SCHEME, text)
+    named = [(label, scheme.end() if scheme else 0, len(text))]
+    named += [(pair["name"], *pair.span("value")) for pair in _PAIR.finditer(text)]
+    values = [(name, start, text[start:end]) for name, start, end in named]
+    for name, start, value in values:
+        if is_named_secret(name, value):
+            yield start, Credential(name, value, certain=True)
+    for name, pattern in _UNNAMED.items():
+        for found in pattern.finditer(text):
+            own = label if found["value"] == text else name
+            yield found.start("value"), Credential(own, found["value"], certain=True)
+    if "://" in text:
+        values += [("", part.start(), part[0]) for part in _URL_PART.finditer(text)]
+    for name, start, value in values:
+        if _OPAQUE.fullmatch(value) and _RANDOM_RUN.search(value) and not _is_plain_name(name):
+            yield start, Credential(name, value, certain=False)
 
 
 def header_credentials(headers: Iterable[tuple[str, str]]) -> set[str]:
     """What to hide of the headers that a resolver gave, any of which may be a credential."""
     values = (
-        _AUTH_SCHEME.sub("", value, count=1)
+        re.sub(f"^{_SCHEME}", "", value)
         for name, value in headers
         if is_secret_name(name) or len(value) >= 8
     )

@@ -13,8 +13,7 @@ from signoff_connectors.files import ENV_REFERENCE, expand_env
 from signoff_connectors.mcp.credentials import (
     REDACTED,
     Credential,
-    is_location,
-    is_secret_name,
+    is_named_secret,
     replace_credentials,
 )
 from signoff_connectors.mcp.settings import McpServer
@@ -60,7 +59,7 @@ def _value(reference: re.Match[str]) -> str:
 
 
 def _holds_secret(reference: re.Match[str]) -> bool:
-    return is_secret_name(reference[1]) and not is_location(_value(reference))
+    return is_named_secret(reference[1], _value(reference))
 
 
 def secrets_of(written: McpServer) -> frozenset[str]:

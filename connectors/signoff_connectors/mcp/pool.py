@@ -57,7 +57,8 @@ class SessionPool:
             else:
                 self._seat_freed.clear()
                 await self._seat_freed.wait()
-        seat = self._seats[identity] = self._seats.pop(identity, None) or _Seat()
+        seat = self._seats.pop(identity, _Seat())
+        self._seats[identity] = seat
         seat.users += 1
         if seat.expiry:
             seat.expiry.cancel()

@@ -6,10 +6,12 @@ import math
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
+from typing import cast
 
 import anyio
 from mcp import Client, MCPError, types
 from mcp.client.subscriptions import SubscriptionLost
+from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import ConnectionClosedError
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
@@ -101,7 +103,10 @@ class Session:
         try:
             # Not `Client.call_tool`, which sends some calls a second time.
             result = await self._client.session.call_tool(
-                tool, args, progress_callback=progress, allow_input_required=True
+                tool,
+                args,
+                progress_callback=cast(ProgressFnT | None, progress),
+                allow_input_required=True,
             )
         except asyncio.CancelledError:
             # The server may be hung. If it cannot list its tools either, it is replaced.

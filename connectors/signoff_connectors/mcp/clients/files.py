@@ -1,0 +1,104 @@
+"""A client's file: its syntax, and where in it the servers stand."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from signoff_connectors.contract import Json
+from signoff_connectors.errors import ConfigError
+from signoff_connectors.files import ENV_REFERENCE, parse_json, read_bytes
+from signoff_connectors.mcp.clients.entries import EntryReader
+from signoff_connectors.mcp.clients.secrets import MovedSecret, SecretMover
+from signoff_connectors.mcp.settings import McpServer
+
+_STRING = r'("[^"\\]*(?:\\.[^"\\]*)*")'
+_COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*.*?\*/", re.DOTALL)
+_TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*[\]}])", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class ClientConfig:
+    servers: dict[str, McpServer]
+    """Fit for git: each secret is a `${NAME}`."""
+    secrets: dict[str, MovedSecret] = field(repr=False)
+    """What was taken out, by the name of the variable that stands for it."""
+    notes: list[str]
+    """What the user must know or do. No note holds a secret."""
+
+
+def read_jsonc(path: Path) -> Any:
+    """Read JSON that may have comments and trailing commas.
+
+    Both become spaces, so that errors keep their line and column. A JSON5 parser would not do:
+    it reads `"C:\\Data"` as `C:Data`, where JSON names the mistake.
+    """
+    data = read_bytes(path)
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"{path}: is not UTF-8 text. Save it as UTF-8") from error
+    for extra in (_COMMENT, _TRAILING_COMMA):
+        text = extra.sub(lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text)
+    return parse_json(text, path)
+
+
+def read_client_config(path: Path, *, project: Path) -> ClientConfig:
+    """The servers in a client's file, for the project whose folder is `project`."""
+    path, project = path.absolute(), project.resolve()
+    document = _object(read_jsonc(path))
+    notes: list[str] = []
+    section = _object(document.get("mcp")) or document  # VS Code's settings.json nests them.
+    entries = _object(section.get("servers")) | _object(section.get("mcpServers"))
+    entries = _with_project_scope(entries, _object(document.get("projects")), project, notes)
+    reader = EntryReader(_workspace(path, project), project, section.get("inputs"), notes)
+    read = {name: found for name, entry in entries.items() if (found := reader.read(name, entry))}
+    if not read:
+        cause = 'has no MCP server to import. Clients keep them under "mcpServers" or "servers"'
+        raise ConfigError("\n".join([f"{path}: {cause}", *notes]))
+
+    referenced = {name for entry in read.values() for name in _variables(entry.server)}
+    mover = SecretMover(taken=referenced)
+    servers = {name: mover.move(name, entry) for name, entry in read.items()}
+    for variable, secret in mover.secrets.items():
+        notes.append(f"Set {variable} in the environment to {secret.place}. It was not copied.")
+    for name, server in servers.items():
+        if needed := sorted(_variables(server, required=True) - mover.secrets.keys() - {"HOME"}):
+            notes.append(f'"{name}" reads {", ".join(needed)} from the environment.')
+    return ClientConfig(servers, mover.secrets, notes)
+
+
+def _object(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def _variables(server: McpServer, *, required: bool = False) -> set[str]:
+    references = ENV_REFERENCE.finditer(json.dumps(server.to_json()))
+    return {found[1] for found in references if not required or found[2] is None}
+
+
+def _with_project_scope(entries: Json, projects: Json, project: Path, notes: list[str]) -> Json:
+    """~/.claude.json has servers for the user, and for each project some that override them."""
+    for folder, settings in projects.items():
+        own = _object(_object(settings).get("mcpServers"))
+        if Path(folder).resolve() != project:
+            if own:
+                notes.append(f"Left out {', '.join(own)}: set up only for the project {folder}.")
+            continue
+        entries = entries | own
+        for name in _object(settings).get("disabledMcpServers") or ():
+            if isinstance(entries.get(name), dict):
+                entries[name] = {**entries[name], "disabled": True}
+    return entries
+
+
+def _workspace(path: Path, project: Path) -> Path:
+    """The folder that the client has open when it reads this file."""
+    if path.parent.name in (".vscode", ".cursor"):
+        folder = path.parent.parent.resolve()
+    elif path.name == ".mcp.json":
+        folder = path.parent.resolve()
+    else:
+        return project
+    return project if folder == Path.home().resolve() else folder
