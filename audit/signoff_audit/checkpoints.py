@@ -19,6 +19,7 @@ ACKNOWLEDGE_BREAK = "acknowledge-break"
 ROTATE_KEY = "rotate-key"
 
 _LONGEST_NOTE = 64 * 1024
+_LONGEST_PATH = 255
 
 
 def log_keys(conn: Connection) -> list[LogKey]:
@@ -99,6 +100,14 @@ def read_checkpoint(path: Path) -> Checkpoint:
         return Checkpoint.parse("".join(f"{ln.rstrip()}\n" for ln in read_text(path).splitlines()))
     except BadNote as error:
         raise ConfigError(f"{path}: {error}") from error
+
+
+def read_verifier_key(key_or_file: str) -> VerifierKey:
+    is_file = len(key_or_file) < _LONGEST_PATH and Path(key_or_file).is_file()
+    try:
+        return VerifierKey.parse(read_text(Path(key_or_file)) if is_file else key_or_file)
+    except BadNote as error:
+        raise ConfigError(f"{key_or_file if is_file else 'The pinned key'}: {error}") from error
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,16 @@
 """What a period's report says, gathered in one pass over its events. It reads no payload."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from heapq import merge
+from itertools import groupby
+from typing import NamedTuple, Self
 
+from signoff_audit.errors import LogDamaged
 from signoff_audit.events import Event
+from signoff_audit.queries import Query, fetch, find, matching
+from signoff_audit.sql import Connection
 
 _DESTRUCTIVE = ("destructive", "ungraded")
 _VERSIONS = {"policyHash": "policy", "overridesHash": "overrides", "settingsHash": "settings"}
@@ -88,17 +93,34 @@ class Summary:
     versions: dict[str, str] = field(default_factory=dict)
     _deciding: dict[str, str] = field(default_factory=dict)
 
-    def add_all(self, events: Iterable[Event]) -> None:
-        for event in events:
-            self.events += 1
-            self.first_index = event.index if self.first_index is None else self.first_index
-            self.last_index = event.index
-            if event.kind == "config":
-                self._add_change(event)
-            elif event.kind in ("export", "erasure"):
-                self.records.append(event)
-            elif event.kind in ("policy-decision", "approval", "tool-call", "settlement"):
-                self._add_step(event)
+    @classmethod
+    def of(cls, conn: Connection, query: Query, span: range) -> Self:
+        summary = cls()
+        loads = Query(kind="config", action="load")
+        for earlier in find(conn, loads, before=span.start, limit=1, newest_first=True):
+            summary.versions = _versions(earlier)
+        indexes = matching(conn, query, span)
+        if query.filters():
+            # The policy is no one tenant's, yet its changes belong in every report.
+            changes = fetch(conn, matching(conn, Query(kind="config"), span))
+            shared = [row.idx for row in changes if "principal" not in row.fields()]
+            indexes = (index for index, _ in groupby(merge(indexes, shared)))
+        for row in fetch(conn, indexes):
+            # The report's verification names an event that cannot be read.
+            with suppress(LogDamaged):
+                summary._add(row.event())
+        return summary
+
+    def _add(self, event: Event) -> None:
+        self.events += 1
+        self.first_index = event.index if self.first_index is None else self.first_index
+        self.last_index = event.index
+        if event.kind == "config":
+            self._add_change(event)
+        elif event.kind in ("export", "erasure"):
+            self.records.append(event)
+        elif event.kind in ("policy-decision", "approval", "tool-call", "settlement"):
+            self._add_step(event)
 
     def _add_step(self, event: Event) -> None:
         key = event.call_key or event.id
@@ -137,12 +159,16 @@ class Summary:
             self.waits_ms.append(detail["waitedMs"])
 
     def _add_change(self, event: Event) -> None:
-        cited = {name: event.detail[key] for key, name in _VERSIONS.items() if key in event.detail}
+        cited = _versions(event)
         new = {name: digest for name, digest in cited.items() if self.versions.get(name) != digest}
         self.versions |= cited
         # Loading what was already in force, as at each start, changes nothing.
         if new or event.detail.get("action") != "load":
             self.changes.append(Change(event, new))
+
+
+def _versions(event: Event) -> dict[str, str]:
+    return {name: event.detail[key] for key, name in _VERSIONS.items() if key in event.detail}
 
 
 def _follow(calls: dict[str, Call], key: str, event: Event) -> None:

@@ -268,7 +268,7 @@ class _Reader:
         elif self._findings.scope != "whole":
             self._findings.fail(
                 f"this partial bundle cannot show that the log extends {_SINCE}. Ask for one"
-                " exported with --since and that checkpoint"
+                " exported with --extends and that checkpoint"
             )
 
     def _document(self, digest: str) -> bytes | None:

@@ -44,6 +44,11 @@ class SignedHead(Model):
     verifier_key: str
 
 
+class Report(Model):
+    html: str
+    verification: Verification
+
+
 class Trail:
     def __init__(self, store: Store, seal: Seal, retention: Retention) -> None:
         self._store, self._seal, self._retention = store, seal, retention
@@ -149,16 +154,14 @@ class Trail:
             Path(out), format, query, payloads, None if since is None else Checkpoint.parse(since)
         )
         request.check_destination()
-        await self._seal.sign()
         size = await self._store.write(lambda tx: tx.log.append(request.entry(by)))
-        try:
-            return await self._store.read(lambda conn: request.write(conn, size, progress))
-        finally:
-            await self._seal.sign()
+        # Once signed, the export's own event proves that a period which has ended is complete.
+        await self._seal.sign()
+        return await self._store.read(lambda conn: request.write(conn, size, progress))
 
     async def report(
         self, query: Query = _EVERYTHING, *, by: Principal, progress: Progress | None = None
-    ) -> str:
+    ) -> Report:
         """One self-contained HTML page about the query's period. It verifies the log first."""
         from signoff.audit.report import render_report
 
@@ -171,7 +174,7 @@ class Trail:
         def render(conn: Connection) -> str:
             return render_report(conn, query, size, verification, by.subject)
 
-        return await self._store.read(render)
+        return Report(html=await self._store.read(render), verification=verification)
 
     async def erase(
         self,

@@ -1,0 +1,135 @@
+"""The report on a period: one HTML page with no scripts, no outside files and no payloads."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from importlib.resources import files
+from math import ceil, log10
+from typing import Any, NamedTuple
+
+from jinja2 import Environment, StrictUndefined
+
+from signoff.visible import visible
+from signoff_audit import queries
+from signoff_audit.activity import RISKS, Activity, activity
+from signoff_audit.queries import Query
+from signoff_audit.sql import Connection
+from signoff_audit.summary import Summary
+from signoff_audit.verification import Verification
+
+_MOST_BARS = 8
+_MOST_LABELS = 7
+_DAY_SECONDS = 86400
+_PERCENTILES = {"median": 0.5, "nine_in_ten": 0.9, "longest": 1.0}
+_WAITS = {
+    "Under 1 minute": 60,
+    "1 to 5 minutes": 300,
+    "5 to 15 minutes": 900,
+    "15 to 60 minutes": 3600,
+    "Over 1 hour": float("inf"),
+}
+
+
+class Bar(NamedTuple):
+    label: str
+    total: int
+    shares: dict[str, float]
+    """Each series' length, as a percentage of the chart's."""
+
+
+def render_report(
+    conn: Connection, query: Query, size: int, verification: Verification, author: str
+) -> str:
+    """Report on the matches among the log's first `size` events."""
+    summary = Summary.of(conn, query, queries.period(conn, query, before=size))
+    waits = sorted(wait / 1000 for wait in summary.waits_ms)
+    top, columns = _columns(activity(conn, query, most_buckets=62))
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"text": _text, "count": "{:,}".format, "span": _span, "when": _when}
+    source = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
+    return environment.from_string(source).render(
+        summary=summary,
+        period=_period(query),
+        tenants=query.filters().get("tenant", []),
+        author=author,
+        made=datetime.now(UTC).isoformat(),
+        verification=verification,
+        risks=[risk for risk in RISKS if summary.by_risk[risk]],
+        top=top,
+        columns=columns,
+        by_risk=_bars({risk: Counter({risk: n}) for risk, n in summary.by_risk.items()}),
+        by_toolkit=_bars(summary.by_toolkit),
+        by_principal=_bars(summary.by_principal),
+        waits=waits and {name: _percentile(waits, q) for name, q in _PERCENTILES.items()},
+        wait_bars=_wait_bars(waits),
+    )
+
+
+def _percentile(ordered: Sequence[float], fraction: float) -> float:
+    return ordered[ceil(fraction * len(ordered)) - 1]
+
+
+def _bar(label: str, counts: Mapping[str, int], full: int) -> Bar:
+    shares = {name: round(100 * n / full, 2) for name, n in counts.items() if n}
+    return Bar(label, sum(counts.values()), shares)
+
+
+def _bars(groups: Mapping[str, Counter[str]]) -> list[Bar]:
+    ranked = sorted(groups.items(), key=lambda group: (-group[1].total(), group[0]))
+    if len(rest := ranked[_MOST_BARS - 1 :]) > 1:
+        others = sum((counts for _, counts in rest), Counter[str]())
+        ranked[_MOST_BARS - 1 :] = [(f"{len(rest):,} others", others)]
+    full = max((counts.total() for _, counts in ranked), default=1)
+    return [_bar(label, {risk: counts[risk] for risk in RISKS}, full) for label, counts in ranked]
+
+
+def _wait_bars(waits: Sequence[float]) -> list[Bar]:
+    counts = Counter(next(name for name, limit in _WAITS.items() if w < limit) for w in waits)
+    return [_bar(name, {"wait": counts[name]}, max(counts.values(), default=1)) for name in _WAITS]
+
+
+def _columns(chart: Activity) -> tuple[int, list[Bar]]:
+    """The top of the axis, a round and even number, and a column for each bucket."""
+    tallest = max(2, *(bucket.calls for bucket in chart.buckets))
+    unit = max(2, 10 ** int(log10(tallest)) // 5)
+    top = ceil(tallest / unit) * unit
+    every = ceil(len(chart.buckets) / _MOST_LABELS)
+    is_long = chart.step_seconds * len(chart.buckets) > _DAY_SECONDS
+    columns = []
+    for number, bucket in enumerate(chart.buckets):
+        day, clock = f"{bucket.start.day} {bucket.start:%b}", f"{bucket.start:%H:%M}"
+        label = (
+            day if chart.step_seconds >= _DAY_SECONDS else f"{day} {clock}" if is_long else clock
+        )
+        ungraded = bucket.calls - sum(bucket.by_risk.values()) + bucket.by_risk["ungraded"]
+        counts = bucket.by_risk | {"ungraded": ungraded}
+        columns.append(_bar("" if number % every else label, counts, top))
+    return top, columns
+
+
+def _period(query: Query) -> str:
+    def named(moment: datetime, is_end: bool) -> str:
+        if moment.time() != datetime.min.time():
+            return f"{moment.day} {moment:%B %Y, %H:%M}"
+        day = moment - timedelta(days=is_end)
+        return f"{day.day} {day:%B %Y}"
+
+    start = named(query.start, is_end=False) if query.start else "The start of the log"
+    return f"{start} to {named(query.end or datetime.now(UTC), is_end=True)}"
+
+
+def _text(value: Any) -> str:
+    return "" if value is None else visible(str(value))
+
+
+def _when(at: str) -> str:
+    return at[:16].replace("T", " ")
+
+
+def _span(seconds: float) -> str:
+    for unit, length in (("days", _DAY_SECONDS), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{seconds:.0f} s" if seconds >= 1 else "under 1 s"

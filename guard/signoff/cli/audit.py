@@ -1,0 +1,264 @@
+"""`signoff audit`: read the log, verify it, and hand it to someone else."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from signoff.cli import audit_text, audit_upkeep, common
+from signoff.cli.audit_options import (
+    From,
+    To,
+    counted,
+    filtered,
+    make_query,
+    progress_bar,
+    with_trail,
+)
+
+if TYPE_CHECKING:
+    from signoff.audit.trail import Trail
+    from signoff_audit.queries import Query
+
+app = typer.Typer(help="Read, verify, export and erase from the audit log.", no_args_is_help=True)
+
+_SCREENFUL = 50
+_PAGE = 1000
+_PAGE_WITH_PAYLOADS = 50
+_LAST_INDEX = 2**62
+
+WithPayloads = Annotated[
+    bool, typer.Option("--payloads", help="Include arguments, outputs and comments.")
+]
+
+
+@app.command("list")
+@filtered
+def list_(
+    query: "Query",
+    limit: Annotated[int | None, typer.Option(min=1, help="Stop after this many.")] = None,
+    after: Annotated[
+        int | None, typer.Option(min=-1, max=_LAST_INDEX, help="Start after this index.")
+    ] = None,
+    before: Annotated[
+        int | None, typer.Option(min=0, max=_LAST_INDEX, help="Stop before this index.")
+    ] = None,
+    newest_first: Annotated[bool, typer.Option("--newest-first", help="Go backwards.")] = False,
+    payloads: WithPayloads = False,
+    as_json: common.AsJson = False,
+) -> None:
+    """List events, oldest first: the latest 50 as a table, or all of them with --json.
+
+    Events must pass every filter given. Repeat a filter to allow several values.
+    """
+
+    async def every_page(trail: "Trail") -> None:
+        low, high, left = after, before, limit or _LAST_INDEX
+        size = _PAGE_WITH_PAYLOADS if payloads else _PAGE
+        while page := await trail.events(
+            query,
+            after=low,
+            before=high,
+            limit=min(left, size),
+            newest_first=newest_first,
+            payloads=payloads,
+        ):
+            for event in page:
+                audit_text.print_event_json(event)
+            left -= len(page)
+            low, high = (low, page[-1].index) if newest_first else (page[-1].index, high)
+
+    async def one_table(trail: "Trail") -> None:
+        size = limit or _SCREENFUL
+        backwards = newest_first or (limit is None and after is None)
+        found = await trail.events(
+            query, after=after, before=before, limit=size + 1, newest_first=backwards
+        )
+        if not found:
+            return common.say("No events match.")
+        page = found[:size]
+        audit_text.print_events(page[::-1] if backwards and not newest_first else page)
+        if len(found) > size:
+            side, flag = ("Earlier", "--before") if backwards else ("Later", "--after")
+            common.warn(f"\n{side} events match too. Add {flag} {page[-1].index} to see them.")
+        return None
+
+    if payloads and not as_json:
+        raise typer.BadParameter("--payloads needs --json. `audit show` prints one call in full")
+    with_trail(every_page if as_json else one_table)
+
+
+@app.command()
+def show(
+    call: Annotated[str, typer.Argument(help="An event's index, an approval id or a call id.")],
+    as_json: common.AsJson = False,
+) -> None:
+    """Tell one call's story: the request, its grade, the policy in force, votes and outcome."""
+    story = with_trail(lambda trail: trail.story(call))
+    if as_json:
+        common.print_json(story)
+    else:
+        audit_text.print_story(story)
+
+
+@app.command()
+@filtered
+def tail(
+    query: "Query",
+    lines: Annotated[
+        int, typer.Option("--lines", "-n", min=0, max=_PAGE, help="Start this many events back.")
+    ] = 10,
+    payloads: WithPayloads = False,
+    as_json: common.AsJson = False,
+) -> None:
+    """Print events as they happen, until interrupted."""
+    show_event = audit_text.print_event_json if as_json else audit_text.print_event_line
+
+    async def follow(trail: "Trail") -> None:
+        after = None
+        if lines:
+            recent = await trail.events(query, limit=lines, newest_first=True)
+            after = recent[-1].index - 1 if recent else -1
+        async for event in trail.tail(query, after=after, payloads=payloads):
+            show_event(event)
+            sys.stdout.flush()
+
+    with suppress(KeyboardInterrupt):
+        with_trail(follow)
+
+
+@app.command()
+def verify(
+    bundle: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Verify this bundle, not the database.")
+    ] = None,
+    key: Annotated[
+        str | None, typer.Option(metavar="VKEY", help="The verifier key to trust, or its file.")
+    ] = None,
+    since: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="An earlier checkpoint that the log must extend."),
+    ] = None,
+    as_json: common.AsJson = False,
+) -> None:
+    """Prove that nothing in the log was changed, removed or added. Exits 1 if something was."""
+    from signoff_audit.checkpoints import read_checkpoint, read_verifier_key
+    from signoff_audit.verification import verify_bundle
+
+    pinned = None if key is None else read_verifier_key(key)
+    earlier = read_checkpoint(since) if since else None
+    with progress_bar("Verifying") as progress:
+        if bundle:
+            result = verify_bundle(bundle, key=pinned, since=earlier, progress=progress)
+        else:
+            result = with_trail(
+                lambda trail: trail.verify(
+                    key=str(pinned) if pinned else None,
+                    since=earlier.note if earlier else None,
+                    progress=progress,
+                ),
+                must_exist=True,
+            )
+    if as_json:
+        common.print_json(result)
+    else:
+        audit_text.print_verification(result)
+    if not result.ok:
+        raise typer.Exit(common.REFUSED)
+
+
+@app.command()
+def checkpoint(as_json: common.AsJson = False) -> None:
+    """Print the newest signed checkpoint, to keep elsewhere for `verify --since`."""
+    head = with_trail(lambda trail: trail.checkpoint())
+    if as_json:
+        common.print_json(head)
+    else:
+        # The signature line starts with a dash that only UTF-8 keeps.
+        sys.stdout.buffer.write(head.note.encode())
+
+
+@app.command()
+def key() -> None:
+    """Print the log's verifier key, to keep elsewhere for `verify --key`."""
+    common.say(with_trail(lambda trail: trail.checkpoint()).verifier_key)
+
+
+@app.command()
+@filtered
+def export(
+    query: "Query",
+    out: Annotated[Path, typer.Option(help="The file to write, or a new folder for a bundle.")],
+    format: Annotated[
+        Literal["bundle", "jsonl", "csv", "ocsf"] | None,
+        typer.Option(help="By default .csv and .jsonl name their formats, and the rest a bundle."),
+    ] = None,
+    payloads: WithPayloads = False,
+    extends: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Let a partial bundle pass `verify --since FILE`."),
+    ] = None,
+    as_json: common.AsJson = False,
+) -> None:
+    """Export events. Only a bundle can be verified, and it always holds their payloads."""
+    from signoff_audit.checkpoints import read_checkpoint
+
+    since = read_checkpoint(extends).note if extends else None
+    suffix = out.suffix.lower()
+    chosen = format or ("csv" if suffix == ".csv" else "jsonl" if suffix == ".jsonl" else "bundle")
+    with progress_bar("Exporting") as progress:
+        result = with_trail(
+            lambda trail: trail.export(
+                out,
+                chosen,
+                query,
+                by=common.local_user(),
+                payloads=payloads,
+                since=since,
+                progress=progress,
+            )
+        )
+    if as_json:
+        return common.print_json(result)
+    common.say(f"Wrote {counted(result.events, 'event')} to {out}.")
+    if result.unsigned:
+        common.warn(f"Left out {counted(result.unsigned, 'event')} that no checkpoint covers yet.")
+    if chosen == "bundle":
+        common.say("Anyone can check it with `signoff audit verify --bundle` and the log's key.")
+    return None
+
+
+@app.command()
+def report(
+    start: From = None,
+    end: To = None,
+    tenant: Annotated[str | None, typer.Option(help="Report on this tenant alone.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The file to write. Without it, a pipe gets the page.")
+    ] = None,
+) -> None:
+    """Write a printable HTML report on a period. Exits 1 if the log fails verification."""
+    from signoff_connectors.errors import ConfigError
+
+    query = make_query(start, end, tenant=tenant)
+    with progress_bar("Verifying") as progress:
+        made = with_trail(
+            lambda trail: trail.report(query, by=common.local_user(), progress=progress)
+        )
+    if out is None and not sys.stdout.isatty():
+        sys.stdout.buffer.write(made.html.encode())
+    else:
+        out = out or Path("audit-report.html")
+        try:
+            out.write_text(made.html, encoding="utf-8")
+        except OSError as error:
+            raise ConfigError(f"{out}: cannot be written: {error.strerror}") from error
+        common.say(f"Wrote {out}.")
+    if not made.verification.ok:
+        common.warn("The log failed verification, and the report says so.")
+        raise typer.Exit(common.REFUSED)
+
+
+app.add_typer(audit_upkeep.app)

@@ -1,0 +1,149 @@
+"""What the `signoff audit` commands share: the trail, the filters and the progress bar."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from signoff.cli import common
+
+if TYPE_CHECKING:
+    from signoff.audit.trail import Trail
+    from signoff_audit.queries import Query
+    from signoff_audit.verification import Progress
+
+T = TypeVar("T")
+
+_CHOICES = {
+    "risk": "read, write, destructive, ungraded",
+    "outcome": "ok, error, blocked, pending-approval, connect-required",
+    "kind": "policy-decision, approval, tool-call, settlement, config, auth, export, erasure",
+}
+_FILTERS = {
+    "tenant": "Only this tenant's events.",
+    "principal": "The subject whom a call was made for.",
+    "agent": "The agent that made it.",
+    "target": "Whom or what it concerned, such as customer:42.",
+    "approver": "The subject who voted on it.",
+    "toolkit": "The tool's toolkit.",
+    "connector": "The tool's connector.",
+    "tool": "The tool's name.",
+    **{name: f"One of {choices}." for name, choices in _CHOICES.items()},
+    "action": "What was done, such as approve, deny, freeze or erase.",
+    "run": "The run's id.",
+    "call_id": "The id that the caller gave the call.",
+}
+
+From = Annotated[
+    str | None,
+    typer.Option(
+        "--from", "--since", metavar="TIME", help="From 2026-12-01, 2026-12-01T09:30+01:00 or 7d."
+    ),
+]
+To = Annotated[
+    str | None,
+    typer.Option(
+        "--to", "--until", metavar="TIME", help="Up to this time. A date includes its whole day."
+    ),
+]
+
+
+def with_trail(work: Callable[["Trail"], Awaitable[T]], *, must_exist: bool = False) -> T:
+    """Run `work` on the project's log. It needs the database alone: no policy, no connector."""
+    import asyncio
+
+    from signoff.audit.seal import Seal
+    from signoff.audit.trail import Trail
+    from signoff.project import Project
+    from signoff.settings import database_url, read_settings
+    from signoff.store import Store
+    from signoff.store.database import database_at
+    from signoff_connectors.errors import NotFound
+
+    project = Project(common.options.folder)
+    settings = read_settings(project)
+    url = database_url(project, settings)
+    database = database_at(url, project.folder)
+    is_new = database.is_local and not Path(database.name).exists()
+    if is_new and (must_exist or not project.folder.is_dir()):
+        raise NotFound(f"There is no audit log at {database.name}. Name the folder with --dir")
+    if is_new:
+        project.make_data_folder()
+
+    async def run(store: Store) -> T:
+        seal = Seal(store, project.data)
+        if is_new:
+            await seal.open()
+        return await work(Trail(store, seal, settings.retention))
+
+    with closing(Store(url, project.folder)) as store:
+        return asyncio.run(run(store))
+
+
+def make_query(start: str | None, end: str | None, **filters: Any) -> "Query":
+    from signoff_audit.queries import Query
+    from signoff_audit.times import parse_end, parse_start
+    from signoff_connectors.errors import ConfigError
+
+    for name, choices in _CHOICES.items():
+        # A misspelt value would find nothing, which reads as "it never happened".
+        if odd := set(filters.get(name) or ()) - set(choices.split(", ")):
+            raise ConfigError(f'--{name}: "{min(odd)}" is not one of {choices}')
+    period = {}
+    for flag, name, text, parse in (
+        ("--from", "start", start, parse_start),
+        ("--to", "end", end, parse_end),
+    ):
+        try:
+            period[name] = None if text is None else parse(text)
+        except ValueError as error:
+            raise ConfigError(f"{flag}: {error}") from error
+    query = Query(**period, **filters)
+    if query.start and query.end and query.start >= query.end:
+        raise ConfigError(f"--from {start} is not before --to {end}")
+    return query
+
+
+def filtered(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the filter options in place of its first parameter, which takes the query."""
+
+    def option(name: str, annotation: Any) -> inspect.Parameter:
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        return inspect.Parameter(name, keyword, default=None, annotation=annotation)
+
+    added = [
+        option(name, Annotated[list[str] | None, typer.Option(help=text)])
+        for name, text in _FILTERS.items()
+    ] + [option("start", From), option("end", To)]
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        command(make_query(**{each.name: values.pop(each.name) for each in added}), **values)
+
+    parameters = [*list(inspect.signature(command).parameters.values())[1:], *added]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator["Progress | None"]:
+    """A bar on a terminal's standard error, which vanishes when the work is done."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,192 @@
+"""Events, stories and verifications as text for a terminal."""
+
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from signoff.cli import common
+from signoff.cli.audit_options import counted
+from signoff.visible import visible
+
+if TYPE_CHECKING:
+    from signoff_audit.events import Event
+    from signoff_audit.story import Story
+    from signoff_audit.verification import Verification
+
+_HEADERS = ("INDEX", "TIME (UTC)", "KIND", "PRINCIPAL", "TOOL", "CONNECTOR", "TOOLKIT", "RISK")
+_PAST = {
+    "approve": "approved",
+    "deny": "denied",
+    "expire": "expired",
+    "cancel": "cancelled",
+    "grant": "granted for later calls",
+    "revoke": "grant revoked",
+}
+
+
+def print_event_json(event: "Event") -> None:
+    """The bytes that were hashed, unless a payload has to be added to them."""
+    if event.payload is None:
+        print(event.raw.decode())
+    else:
+        common.print_json(event)
+
+
+def _time(event: "Event") -> str:
+    return event.at[:19].replace("T", " ")
+
+
+def result_of(event: "Event") -> str:
+    """What an event amounts to, in a few words."""
+    detail, people = event.detail, ", ".join(event.approvers)
+    if event.kind == "approval":
+        action, voter = detail.get("action", ""), detail.get("voter", {}).get("subject", people)
+        return _PAST.get(action, action) + (f" by {voter}" if voter else "")
+    if event.kind == "settlement":
+        return f"settled as {event.outcome} by {people or event.decided_by}"
+    if event.outcome == "pending-approval":
+        return f"needs {counted(detail.get('approvalsNeeded', 1), 'approval')}"
+    if event.outcome is None and event.kind == "policy-decision":
+        return f"allowed, approved by {people}" if people else "allowed"
+    why = detail.get("errorCode") or detail.get("cause")
+    if event.outcome:
+        return f"{event.outcome} ({why})" if why else event.outcome
+    return str(detail.get("format") or detail.get("action", ""))
+
+
+def _cells(event: "Event") -> list[Any]:
+    origin = (event.detail.get("connector"), event.detail.get("toolkit"))
+    who = (event.index, _time(event), event.kind, event.subject)
+    return [*who, event.tool, *origin, event.risk, result_of(event)]
+
+
+def print_events(events: Sequence["Event"]) -> None:
+    """One event a line, however narrow the terminal: nine folded columns cannot be read."""
+    rows = [[*_HEADERS, "RESULT"], *([_shown(cell) for cell in _cells(e)] for e in events)]
+    widths = [min(40, max(map(len, column))) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def print_event_line(event: "Event") -> None:
+    print("  ".join(filter(None, map(_shown, _cells(event)))), flush=True)
+
+
+def _shown(cell: object) -> str:
+    return "" if cell is None else visible(str(cell))
+
+
+def _as_text(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return ", ".join(value)
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _print_fields(fields: dict[str, Any], indent: str = "") -> None:
+    common.print_fields({indent + visible(name): _as_text(v) for name, v in fields.items()})
+
+
+def print_story(story: "Story") -> None:
+    first = story.events[0]
+    if first.call_key:
+        _print_request(story.events)
+    for event in story.events:
+        if first.call_key:
+            common.say()
+        print(_shown(f"{event.index}  {_time(event)} UTC  {event.kind}: {result_of(event)}"))
+        _print_fields(_step(event) if first.call_key else _everything(event), indent="   ")
+    for digest, text in story.policies.items():
+        common.say(f"\nPolicy {digest[:12]}, as it was then:\n")
+        for line in text.expandtabs(4).strip().splitlines():
+            common.say(f"   {line}".rstrip())
+
+
+def _print_request(events: Sequence["Event"]) -> None:
+    first, last = events[0], events[-1]
+    detail, payload, principal = first.detail, first.payload or {}, first.principal
+    source = ": ".join(filter(None, (detail.get("riskSource"), detail.get("riskReason"))))
+    _print_fields(
+        {
+            "Tool": first.tool,
+            "Toolkit": detail.get("toolkit"),
+            "Connector": detail.get("connector"),
+            "For": first.subject,
+            "Tenant": principal and principal.tenant,
+            "Roles": principal and principal.roles,
+            "Actor": first.actor,
+            "Agent": first.agent,
+            "Presence": first.presence,
+            "Run": first.run_id,
+            "Call id": first.call_id,
+            "Approval": last.detail.get("approvalId"),
+            "Grade": f"{first.risk} ({source})" if source else first.risk,
+            "Targets": payload.get("targets"),
+            "Intent": payload.get("intent"),
+            "Preview": payload.get("preview"),
+            "Arguments": "(erased)" if first.is_erased else _excerpt(payload, "args"),
+            "Outcome": result_of(last),
+        }
+    )
+
+
+def _excerpt(payload: dict[str, Any], name: str) -> Any:
+    if f"{name}Text" in payload:
+        return f"{payload[f'{name}Text']}… (the start of {payload[f'{name}Bytes']:,} bytes)"
+    return payload.get(name)
+
+
+def _step(event: "Event") -> dict[str, Any]:
+    detail, payload = event.detail, event.payload or {}
+    voter, is_decision = detail.get("voter", {}), event.kind == "policy-decision"
+    how = [voter.get("signIn"), voter.get("channel"), "in a batch" if voter.get("batch") else None]
+    return {
+        "Decided by": event.decided_by if event.kind != "approval" else None,
+        "Policy": detail.get("policyHash", "")[:12] if is_decision else None,
+        "Rules": detail.get("policyIds"),
+        "Grants": detail.get("grantIds"),
+        "Reason": payload.get("reason"),
+        "Roles": voter.get("roles"),
+        "Through": list(dict.fromkeys(filter(None, how))),
+        "Waited": f"{detail['waitedMs'] / 1000:,.1f} s" if "waitedMs" in detail else None,
+        "Comment": payload.get("comment"),
+        "Account": detail.get("accountId"),
+        "Transaction": detail.get("txHash"),
+        "Took": f"{detail['durationMs']:,.1f} ms" if "durationMs" in detail else None,
+        "Error": payload.get("error"),
+        "Output": _excerpt(payload, "output"),
+        "Payload": "(erased)" if event.is_erased else None,
+    }
+
+
+def _everything(event: "Event") -> dict[str, Any]:
+    erased = "(erased)" if event.is_erased else None
+    known = {"principal": event.subject, "tool": event.tool, "payload": erased}
+    return known | event.detail | (event.payload or {})
+
+
+def print_verification(result: "Verification") -> None:
+    if result.ok:
+        common.say(f"Verified: {counted(result.events, 'event')}, none changed.")
+    else:
+        first = result.first_bad_index
+        where = "" if first is None else f" The first bad index is {first}."
+        common.say(f"FAILED: {counted(result.problem_count, 'problem')}.{where}")
+        for problem in result.problems:
+            print(_shown(f"  - {problem}"))
+        if more := result.problem_count - len(result.problems):
+            common.say(f"  - and {more:,} more")
+    origin, size, root = result.checkpoint.split("\n")[:3] if result.checkpoint else ("", "", "")
+    erased = f", {result.erased:,} erased on record" if result.erased else ""
+    common.say()
+    common.print_fields(
+        {
+            "Log": origin,
+            "Checkpoint": root and f"{counted(int(size), 'event')}, root {root}",
+            "Key": result.verifier_key,
+            "Payloads": f"{result.payloads:,} intact{erased}",
+        }
+    )
+    for notice in result.notices:
+        print(f"\nNote: {_shown(notice)}")
