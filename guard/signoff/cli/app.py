@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from signoff.cli import common, overrides, registry, risk
+from signoff.cli import approvals, audit, calls, common, controls, init, overrides, registry, risk
 
 app = typer.Typer(
     name="signoff",
@@ -19,8 +19,17 @@ app = typer.Typer(
 )
 
 # Commands, in the order of the help page.
+app.command()(init.init)
+app.command()(calls.tools)
+app.command()(calls.call)
+app.command()(controls.freeze)
+app.command()(controls.unfreeze)
+app.add_typer(approvals.app, name="approvals")
+app.add_typer(controls.grants, name="grants")
+app.add_typer(controls.pins, name="pins")
 app.command()(risk.classify)
 app.add_typer(overrides.app, name="overrides")
+app.add_typer(audit.app, name="audit")
 app.add_typer(registry.app, name="registry")
 
 
