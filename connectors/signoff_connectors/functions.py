@@ -1,0 +1,171 @@
+"""The host's own functions as tools."""
+
+import asyncio
+import inspect
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextvars import copy_context
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar, overload
+
+from pydantic import ValidationError
+
+from signoff_connectors.connector import ActAs, Host
+from signoff_connectors.contract import Risk, RunContext, ToolCall, ToolDescriptor, ToolOutcome
+from signoff_connectors.errors import NotExecuted, SignoffError
+from signoff_connectors.names import name_start, tool_name
+from signoff_connectors.outputs import as_text
+from signoff_connectors.signatures import Credentials, Signature
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class FunctionTool:
+    function: Callable[..., Any]
+    signature: Signature
+    descriptor: ToolDescriptor
+    is_async: bool
+
+
+class FunctionConnector:
+    """Tools made from functions. `def` runs on a thread of its own, `async def` on the loop."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.revision = 0
+        self._start = name_start(name)
+        self._tools: dict[str, FunctionTool] = {}
+        self._act_as: ActAs | None = None
+
+    @overload
+    def tool(self, function: F, /) -> F: ...
+
+    @overload
+    def tool(
+        self, *, risk: Risk | None = None, name: str | None = None, description: str | None = None
+    ) -> Callable[[F], F]: ...
+
+    def tool(
+        self,
+        function: Callable[..., Any] | None = None,
+        /,
+        *,
+        risk: Risk | None = None,
+        name: str | None = None,
+        description: str | None = None,
+    ) -> Any:
+        """Offer a function as a tool. The function itself is returned, and is not guarded."""
+
+        def register(function: F) -> F:
+            self.add(function, risk=risk, name=name, description=description)
+            return function
+
+        return register(function) if function else register
+
+    def add(
+        self,
+        function: Callable[..., Any],
+        *,
+        risk: Risk | None = None,
+        name: str | None = None,
+        description: str | None = None,
+    ) -> FunctionTool:
+        raw = name or function.__name__
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise SignoffError(f"{raw} is a generator, so it would run after its call had ended")
+        full = tool_name(self.name, raw)
+        if twin := self._tools.get(full):
+            both = f"{twin.descriptor.raw_name} and {raw}"
+            raise SignoffError(f"{both} of {self.name} are both named {full}. Rename one")
+        signature = Signature(function, raw)
+        descriptor = ToolDescriptor(
+            name=full,
+            raw_name=raw,
+            description=description or inspect.getdoc(function) or "",
+            input_schema=signature.schema,
+            risk=risk,
+        )
+        tool = FunctionTool(function, signature, descriptor, inspect.iscoroutinefunction(function))
+        self._tools[full] = tool
+        self.revision += 1
+        return tool
+
+    def attach(self, host: Host) -> None:
+        self._act_as = host.act_as
+
+    def may_own(self, name: str) -> bool:
+        return name.startswith(self._start)
+
+    async def descriptors(self) -> Sequence[ToolDescriptor]:
+        return [tool.descriptor for tool in self._tools.values()]
+
+    async def execute(self, call: ToolCall, ctx: RunContext) -> ToolOutcome:
+        run = await self.bind(call, ctx)
+        try:
+            output = run() if self._tools[call.tool].is_async else await _on_a_thread(run)
+            if inspect.isawaitable(output):
+                output = await output
+        except (Exception, SystemExit) as error:
+            return raised(error)
+        return output if isinstance(output, ToolOutcome) else ToolOutcome.success(output)
+
+    async def bind(self, call: ToolCall, ctx: RunContext) -> Callable[[], Any]:
+        """The function with its arguments in place, ready to be called."""
+        tool = self._tools[call.tool]
+        supplied: dict[type, Any] = {RunContext: ctx}
+        if Credentials in tool.signature.supplied.values():
+            supplied[Credentials] = await self._credentials(call.tool, ctx)
+        try:
+            bound = tool.signature.bind(call.args, supplied)
+        except ValidationError as invalid:
+            first = invalid.errors()[0]
+            place = ".".join(map(str, first["loc"]))
+            raise NotExecuted(f"The argument {place} is not valid: {first['msg']}") from None
+        return partial(tool.function, *bound.args, **bound.kwargs)
+
+    async def _credentials(self, tool: str, ctx: RunContext) -> Credentials:
+        if self._act_as is None:
+            raise NotExecuted(f"{tool} needs credentials, and the guard has no act_as hook")
+        try:
+            value = self._act_as(ctx.principal, ctx.grant)
+            value = await value if inspect.isawaitable(value) else value
+        except Exception as error:
+            # The hook handles secrets that the redactor has never seen, so its words stay out.
+            raise NotExecuted(f"The act_as hook raised {type(error).__name__}") from error
+        if value is None:
+            raise NotExecuted(f"The act_as hook has no credentials for {ctx.principal.subject}")
+        return Credentials(value)
+
+
+def raised(error: BaseException) -> ToolOutcome:
+    """The outcome of a tool that raised."""
+    if isinstance(error, NotExecuted):
+        return ToolOutcome.failure("not-executed", f"{str(error).rstrip('.')}. Nothing ran.")
+    return ToolOutcome.failure("tool-error", as_text(f"{type(error).__name__}: {error}"))
+
+
+async def _on_a_thread(run: Callable[[], Any]) -> Any:
+    # Not a pool: behind hung calls, a queued one would start after it had been given up on.
+    finished: Future[tuple[Any, BaseException | None]] = Future()
+    finished.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            finished.set_result((run(), None))
+        except BaseException as error:
+            finished.set_result((None, error))
+
+    threading.Thread(target=copy_context().run, args=[work], daemon=True).start()
+    try:
+        output, error = await asyncio.wrap_future(finished)
+    except asyncio.CancelledError:
+        # A thread cannot be stopped. Outlasting one cancellation lets its result be recorded.
+        output, error = await asyncio.wrap_future(finished)
+    if isinstance(error, StopIteration):
+        raise RuntimeError("the function raised StopIteration") from error
+    if error:
+        raise error
+    return output

@@ -1,0 +1,36 @@
+"""Turning whatever a tool returned into JSON. A call that ran is never reported as failed."""
+
+import reprlib
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+
+def as_json(output: object) -> Any:
+    """Models, dates and decimals take their usual JSON form; anything else becomes its `repr`."""
+    if output is None:
+        return None
+    try:
+        # The wrapping keeps room below the parser's limit on depth for the record around it.
+        text = to_json([[output]], bytes_mode="base64", inf_nan_mode="strings", fallback=repr)
+        return from_json(text)[0][0]
+    except Exception:  # A cycle, broken text, great depth, or a `repr` that raises.
+        return as_text(output if isinstance(output, str) else _describe(output))
+
+
+def _describe(output: object) -> str:
+    try:
+        return _SHORT.repr(output)
+    except ValueError:
+        return f"<{type(output).__name__}>"
+
+
+def as_text(text: str) -> str:
+    """Spell out lone surrogates, which no encoding can carry."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = _SHORT.maxother = 10_000
+_SHORT.maxdict = _SHORT.maxlist = _SHORT.maxtuple = 100
+_SHORT.maxlevel = 3

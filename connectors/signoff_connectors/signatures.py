@@ -1,0 +1,90 @@
+"""A Python function's parameters as a JSON Schema, and the way between the two."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, get_args, get_type_hints
+
+from pydantic import ConfigDict, Field, PydanticUserError, create_model
+from pydantic.fields import FieldInfo
+
+from signoff_connectors.contract import Json, RunContext
+from signoff_connectors.errors import SignoffError
+
+
+@dataclass(frozen=True)
+class Credentials:
+    """Annotate a parameter with this to receive what the guard's `act_as` hook returned."""
+
+    value: Any
+
+    def __repr__(self) -> str:
+        return "Credentials(...)"
+
+
+class Signature:
+    """Parameters typed `RunContext` or `Credentials` are supplied by the guard, not the model."""
+
+    def __init__(self, function: Callable[..., Any], name: str) -> None:
+        self._signature = inspect.signature(function)
+        self.supplied: dict[str, type] = {}
+        self._fields: dict[str, str] = {}
+        self._rest: str | None = None
+        try:
+            self._model = self._build(name, _annotations(function))
+            self.schema: Json = self._model.model_json_schema()
+        except (NameError, PydanticUserError) as error:
+            cause = str(error).partition("\n")[0]
+            raise SignoffError(f"The parameters of {name} must have JSON types: {cause}") from error
+        del self.schema["title"]
+
+    def _build(self, tool: str, annotations: Mapping[str, Any]) -> Any:
+        fields: dict[str, Any] = {}
+        for name, parameter in self._signature.parameters.items():
+            kind = annotations.get(name, Any)
+            if parameter.kind is parameter.VAR_POSITIONAL:
+                raise SignoffError(f"{tool} takes *{name}, which a policy cannot name. Use a list")
+            if parameter.kind is parameter.VAR_KEYWORD:
+                self._rest = name
+            elif given := {RunContext, Credentials}.intersection(_classes(kind)):
+                self.supplied[name] = given.pop()
+            else:
+                # An alias lets a parameter be called `schema` or `_id`, which a field cannot.
+                self._fields[name] = f"field{len(fields)}"
+                default = ... if parameter.default is parameter.empty else parameter.default
+                if isinstance(default, FieldInfo):
+                    kind, default = Annotated[kind, default], default.default
+                fields[self._fields[name]] = (kind, Field(default, alias=name))
+        config = ConfigDict(extra="allow" if self._rest else "forbid")
+        return create_model(tool, __config__=config, **fields)
+
+    def named(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments of a Python call by name, so that policy sees positional ones too."""
+        named = dict(self._signature.bind_partial(*args, **kwargs).arguments)
+        rest = named.pop(self._rest, {}) if self._rest else {}
+        return {name: value for name, value in named.items() if name in self._fields} | rest
+
+    def bind(self, args: Json, supplied: Mapping[type, Any]) -> inspect.BoundArguments:
+        """Turn JSON arguments into the annotated types. Raises pydantic's `ValidationError`."""
+        parsed = self._model.model_validate(args)
+        bound = self._signature.bind_partial()
+        bound.arguments.update(
+            {name: parsed.__dict__[field] for name, field in self._fields.items()}
+        )
+        bound.arguments.update({name: supplied[kind] for name, kind in self.supplied.items()})
+        if self._rest:
+            rest = parsed.model_extra.items()
+            bound.arguments[self._rest] = {k: v for k, v in rest if k not in self.supplied}
+        return bound
+
+
+def _annotations(function: Callable[..., Any]) -> dict[str, Any]:
+    while hasattr(function, "func"):  # functools.partial
+        function = function.func
+    described = function if inspect.isroutine(function) else type(function).__call__
+    return get_type_hints(described, include_extras=True)
+
+
+def _classes(annotation: Any) -> list[type]:
+    """The class itself, or the members of `X | None`."""
+    return [kind for kind in (annotation, *get_args(annotation)) if isinstance(kind, type)]
