@@ -1,0 +1,73 @@
+"""A guard for AI agents' tool calls: graded, judged, approved, run once and recorded."""
+
+from typing import TYPE_CHECKING
+
+from signoff_connectors.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from signoff.approvals.model import Approval, Claim, Decision, Grant, Via
+    from signoff.blocking import BlockingGuard
+    from signoff.guard import Guard
+    from signoff.protect import ApprovalPending, CallBlocked, CallFailed, CallStopped
+    from signoff.store import StoreUnavailable
+    from signoff.tool import GradedTool
+    from signoff_connectors.contract import (
+        Principal,
+        RunContext,
+        ToolCall,
+        ToolDescriptor,
+        ToolOutcome,
+    )
+    from signoff_connectors.errors import ConfigError, Conflict, NotAllowed, NotFound, SignoffError
+else:
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "signoff.approvals.model": ["Approval", "Claim", "Decision", "Grant", "Via"],
+            "signoff.blocking": ["BlockingGuard"],
+            "signoff.guard": ["Guard"],
+            "signoff.protect": ["ApprovalPending", "CallBlocked", "CallFailed", "CallStopped"],
+            "signoff.store": ["StoreUnavailable"],
+            "signoff.tool": ["GradedTool"],
+            "signoff_connectors.contract": [
+                "Principal",
+                "RunContext",
+                "ToolCall",
+                "ToolDescriptor",
+                "ToolOutcome",
+            ],
+            "signoff_connectors.errors": [
+                "ConfigError",
+                "Conflict",
+                "NotAllowed",
+                "NotFound",
+                "SignoffError",
+            ],
+        },
+    )
+
+__all__ = [
+    "Approval",
+    "ApprovalPending",
+    "BlockingGuard",
+    "CallBlocked",
+    "CallFailed",
+    "CallStopped",
+    "Claim",
+    "ConfigError",
+    "Conflict",
+    "Decision",
+    "GradedTool",
+    "Grant",
+    "Guard",
+    "NotAllowed",
+    "NotFound",
+    "Principal",
+    "RunContext",
+    "SignoffError",
+    "StoreUnavailable",
+    "ToolCall",
+    "ToolDescriptor",
+    "ToolOutcome",
+    "Via",
+]

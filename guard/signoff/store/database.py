@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from signoff_audit.sql import Connection
-
 from signoff_connectors.errors import ConfigError, SignoffError
 
 if TYPE_CHECKING:

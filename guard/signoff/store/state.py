@@ -5,9 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from signoff_audit.sql import Connection
-
 from signoff.store.store import Store
+from signoff_audit.sql import Connection
 from signoff_connectors.connector import State
 
 T = TypeVar("T")

@@ -6,11 +6,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from signoff_audit.sql import Connection
-
-from signoff.store.database import Session, database_at
+from signoff.store.database import Session, StoreUnavailable, database_at
 from signoff.store.schema import bring_up_to_date
 from signoff.store.writer import Transaction, Writer, unavailable
+from signoff_audit.sql import Connection
 
 T = TypeVar("T")
 
@@ -23,6 +22,7 @@ class Store:
     def __init__(self, url: str, base: Path = Path()) -> None:
         self.database = database_at(url, base)
         bring_up_to_date(self.database)
+        self.closed = False
         self._readers: list[Session] = []
         self._writer = Writer(self.database)
 
@@ -69,6 +69,7 @@ class Store:
 
     def close(self) -> None:
         self._writer.close()
+        self.closed = True
         self._close_readers()
 
     def _begin_snapshot(self) -> Session:
@@ -84,13 +85,15 @@ class Store:
         return session
 
     def _reader(self) -> Session:
+        if self.closed:
+            raise StoreUnavailable("The guard is closed")
         try:
             return self._readers.pop()
         except IndexError:
             return self.database.connect()
 
     def _release(self, session: Session) -> None:
-        if len(self._readers) < _IDLE_READERS:
+        if len(self._readers) < _IDLE_READERS and not self.closed:
             self._readers.append(session)
         else:
             session.close()

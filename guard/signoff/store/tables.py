@@ -43,6 +43,7 @@ class SignoffCall(Table, table=True):
     deadline: float | None = Field(sa_type=Double)
     claim: str | None
     created_at: float = Field(sa_type=Double)
+    started_at: float | None = Field(sa_type=Double)
     ended_at: float | None = Field(sa_type=Double)
     header: str
     request: str | None

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from signoff_audit.log import Appender
-from signoff_audit.sql import Connection
-
 from signoff import clock
 from signoff.store.database import Database, Session, StoreUnavailable
+from signoff_audit.log import Appender
+from signoff_audit.sql import Connection
 
 T = TypeVar("T")
 

@@ -1,0 +1,47 @@
+"""The guard's own thread and event loop. Leases stay renewed even while the host's loop is busy."""
+
+import asyncio
+import threading
+from collections.abc import Coroutine
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from signoff_connectors.errors import SignoffError
+
+T = TypeVar("T")
+
+
+class Background:
+    def __init__(self) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._stopping = asyncio.Event()
+        self._thread = threading.Thread(target=self._serve, name="signoff", daemon=True)
+        self._thread.start()
+
+    def _serve(self) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self._stopping.wait())
+
+    def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        """Run `work` on the guard's loop, with the caller's context variables."""
+        try:
+            return asyncio.run_coroutine_threadsafe(work, self._loop)
+        except RuntimeError:
+            work.close()
+            raise SignoffError("The guard is closed") from None
+
+    def wait(self, work: Coroutine[Any, Any, T]) -> T:
+        """`start`, and block for the result."""
+        if threading.current_thread() is self._thread:
+            work.close()
+            raise SignoffError("An async tool cannot make a blocking call to its guard. Await it")
+        future = self.start(work)
+        try:
+            return future.result()
+        finally:
+            future.cancel()  # Does something only after an interrupt.
+
+    def stop(self) -> None:
+        """Cancel what still runs, and end the thread."""
+        self._loop.call_soon_threadsafe(self._stopping.set)
+        self._thread.join()

@@ -1,0 +1,248 @@
+"""The guard as a host sees it."""
+
+import asyncio
+import atexit
+import os
+import threading
+from collections.abc import Callable, Coroutine, Iterable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar, overload
+
+from signoff.approvals.desk import Approvals
+from signoff.approvals.grants import Grants
+from signoff.approvals.model import Claim
+from signoff.audit.trail import Trail
+from signoff.core import Core
+from signoff.explanation import Explanation, explain
+from signoff.freezes import Freezes
+from signoff.pins import Pins
+from signoff.pipeline.pipeline import NO_STORE
+from signoff.pipeline.preparation import Offer
+from signoff.plugins import configured_connectors
+from signoff.project import Project
+from signoff.protect import calling_as, protect
+from signoff.settings import database_url, read_settings
+from signoff.store import StoreUnavailable
+from signoff.tool import GradedTool
+from signoff_connectors.connector import ActAs, Connector
+from signoff_connectors.contract import Risk, RunContext, ToolCall, ToolDescriptor, ToolOutcome
+from signoff_connectors.errors import SignoffError
+from signoff_connectors.functions import FunctionConnector
+from signoff_connectors.logs import get_logger
+
+log = get_logger(__name__)
+
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Guard:
+    """Grades, judges, runs and records tool calls. Any thread or event loop may use it.
+
+    It opens with `async with` or on first use, and closes with the block or when Python exits.
+    """
+
+    def __init__(
+        self,
+        folder: str | os.PathLike[str] = ".vendo",
+        *,
+        connectors: Iterable[Connector] = (),
+        database: str | None = None,
+        secrets: Iterable[str] = (),
+        act_as: ActAs | None = None,
+    ) -> None:
+        """`database` wins over guard.json and the environment. `secrets` never reach the log."""
+        self.settings = read_settings(Project(Path(folder)))
+        self.project = Project(Path(folder).absolute())
+        self._host = FunctionConnector("host")
+        configured = configured_connectors(self.settings, self.project.folder)
+        self.connectors: tuple[Connector, ...] = (self._host, *connectors, *configured)
+        self._database = database or database_url(self.project, self.settings)
+        self._secrets, self._act_as = tuple(secrets), act_as
+        self._opened: Core | None = None
+        self._opening = threading.Lock()
+        self._closed = False
+
+    async def call(self, call: ToolCall, ctx: RunContext, *, wait: float = 0) -> ToolOutcome:
+        """Run a call if it may run. A parked call is held for up to `wait` seconds.
+
+        Repeating a call continues it, waits for it or replays its outcome. It never runs twice.
+        """
+        core = await self._ready()
+        return await core.pipeline.call(call, ctx, wait) if core else NO_STORE
+
+    async def resume(
+        self, approval_id: str, *, wait: float = 0, collect: bool = True
+    ) -> ToolOutcome:
+        """Continue a parked call without repeating it.
+
+        Pass `collect=False` when resuming for someone else: if the call had no id, its result is
+        then kept for that caller's retry.
+        """
+        core = await self._ready()
+        return await core.pipeline.resume(approval_id, wait, collect) if core else NO_STORE
+
+    async def begin(
+        self,
+        call: ToolCall,
+        ctx: RunContext,
+        descriptor: ToolDescriptor | None = None,
+        *,
+        wait: float = 0,
+        trusted: bool = True,
+    ) -> Claim | ToolOutcome:
+        """The first half of `call`, for a tool that the caller executes, with the claim's `args`.
+
+        A descriptor that came over the network is not `trusted`: its grade is only a hint.
+        """
+        core = await self._ready()
+        offer = Offer(descriptor, trusted)
+        return await core.pipeline.begin(call, ctx, offer, wait) if core else NO_STORE
+
+    async def finish(self, claim: Claim, outcome: ToolOutcome) -> ToolOutcome:
+        """Record the end of a claimed call. Returns the outcome as repeats will see it."""
+        return await self.core.executor.finish(claim.id, claim.token, outcome)
+
+    async def tools(
+        self, ctx: RunContext | None = None, *, surface: Literal["agent", "mcp"] | None = "agent"
+    ) -> list[GradedTool]:
+        """The tools on offer to agents or to MCP clients, or with `surface=None`, all of them."""
+        core = await self._open()
+        inventory = await core.catalog.inventory(ctx)
+        for connector, cause in inventory.failures.items():
+            log.warning("connector not available", connector=connector, error=cause)
+        overrides = (await core.rulebook.in_force()).overrides
+        return [
+            listing.graded(overrides)
+            for listing in inventory.listings
+            if surface is None or overrides.offers(listing.name, surface)
+        ]
+
+    async def explain(self, call: ToolCall, ctx: RunContext) -> Explanation:
+        """What would happen to a call. Nothing runs, and nothing is parked."""
+        return await explain(await self._open(), call, ctx)
+
+    @overload
+    def protect(self, function: F, /) -> F: ...
+
+    @overload
+    def protect(self, *, risk: Risk | None = None, name: str | None = None) -> Callable[[F], F]: ...
+
+    def protect(
+        self,
+        function: Callable[..., Any] | None = None,
+        /,
+        *,
+        risk: Risk | None = None,
+        name: str | None = None,
+    ) -> Any:
+        """Guard a function as the tool `host_<name>`. It raises `CallStopped` when it may not run."""
+
+        def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+            return protect(self, self._host, self._host.add(function, risk=risk, name=name))
+
+        return decorate(function) if function else decorate
+
+    def context(self, ctx: RunContext, call_id: str | None = None) -> AbstractContextManager[None]:
+        """Say whom protected functions are called for. Without an id, content tells repeats."""
+        return calling_as(ctx, call_id)
+
+    @property
+    def approvals(self) -> Approvals:
+        return self.core.approvals
+
+    @property
+    def grants(self) -> Grants:
+        return self.core.grants
+
+    @property
+    def freezes(self) -> Freezes:
+        return self.core.freezes
+
+    @property
+    def pins(self) -> Pins:
+        return self.core.pins
+
+    @property
+    def audit(self) -> Trail:
+        return self.core.audit
+
+    def wait(self, work: Coroutine[Any, Any, T]) -> T:
+        """Block for one of the guard's coroutines, from code that cannot await."""
+        try:
+            background = self.core.background
+        except BaseException:
+            work.close()
+            raise
+        return background.wait(work)
+
+    async def aclose(self) -> None:
+        """Let running calls end, close the connectors and sign the log."""
+        if core := self._take_for_closing():
+            try:
+                await core.wind_down()
+            finally:
+                self._closed = True
+                await asyncio.to_thread(core.release)
+
+    def close(self) -> None:
+        """`aclose`, for code without an event loop."""
+        if core := self._take_for_closing():
+            try:
+                core.background.wait(core.wind_down())
+            finally:
+                self._closed = True
+                core.release()
+
+    async def __aenter__(self) -> Self:
+        await self._open()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    @property
+    def core(self) -> Core:
+        """The guard's parts, opened if need be. For signoff's own ways in: not a public name."""
+        if self._closed:
+            raise SignoffError("The guard is closed")
+        if self._opened is None:
+            with self._opening:
+                self._opened = self._opened or self._build()
+        if self._opened.pid != os.getpid():
+            raise SignoffError("This guard was opened before a fork. Create one in each process")
+        return self._opened
+
+    def _build(self) -> Core:
+        core = Core(
+            self.project,
+            self.settings,
+            self._database,
+            self.connectors,
+            self._secrets,
+            self._act_as,
+        )
+        atexit.register(self.close)
+        return core
+
+    async def _open(self) -> Core:
+        return self.core if self._opened else await asyncio.to_thread(lambda: self.core)
+
+    async def _ready(self) -> Core | None:
+        """None when the database cannot be opened, which for a call is an outcome."""
+        try:
+            return await self._open()
+        except StoreUnavailable as error:
+            log.error("call refused", error=str(error))
+            return None
+
+    def _take_for_closing(self) -> Core | None:
+        with self._opening:
+            core = self._opened
+            if core is None or core.closing or core.pid != os.getpid():
+                self._closed |= core is None
+                return None
+            core.closing = True
+        atexit.unregister(self.close)
+        return core

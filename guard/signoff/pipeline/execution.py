@@ -1,0 +1,278 @@
+"""Running a cleared call under its lease, and recording the outcome whatever else fails."""
+
+import asyncio
+import hmac
+import math
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from signoff import clock
+from signoff.approvals import records
+from signoff.approvals.endings import Endings, interrupted
+from signoff.approvals.model import Claim
+from signoff.approvals.records import Record
+from signoff.background import Background
+from signoff.journal import MAX_OUTPUT
+from signoff.listing import Listing
+from signoff.pipeline.admission import Cleared
+from signoff.settings import Settings
+from signoff.store import StoreUnavailable, Transaction
+from signoff_audit.queries import Query, find
+from signoff_connectors.contract import Json, PreparedCall, ToolOutcome
+from signoff_connectors.errors import Conflict, NotExecuted, SignoffError
+from signoff_connectors.functions import raised
+from signoff_connectors.logs import get_logger
+from signoff_connectors.outputs import as_json, as_text
+
+log = get_logger(__name__)
+
+
+@dataclass(slots=True)
+class Caller:
+    """Whoever waits for an outcome. One that has gone leaves the result for its retry to collect."""
+
+    waiting: bool = True
+    collects: bool = True
+
+    @property
+    def takes_result(self) -> bool:
+        return self.waiting and self.collects
+
+
+class Executor:
+    def __init__(self, settings: Settings, endings: Endings, background: Background) -> None:
+        self._timeout = settings.call_timeout.total_seconds()
+        self._lease = settings.lease.total_seconds()
+        self._endings, self._background = endings, background
+        self._store, self._journal = endings.store, endings.journal
+        self._leases: dict[str, float] = {}
+        """The calls whose leases this process renews, and until when."""
+        self._executing: set[str] = set()
+        self._recording: set[Future[None]] = set()
+
+    async def run(self, cleared: Cleared, caller: Caller) -> ToolOutcome:
+        record = cleared.record
+        if record.stored:
+            self._leases[record.id] = math.inf
+        self._executing.add(record.id)
+        try:
+            outcome = await self._within_timeout(cleared)
+            await self._record(record, outcome, caller)
+            return _for_caller(outcome)
+        finally:
+            self._executing.discard(record.id)
+
+    async def _within_timeout(self, cleared: Cleared) -> ToolOutcome:
+        # A task of its own, so that a tool which ignores cancellation cannot hold its caller.
+        task = asyncio.create_task(self._execute(cleared))
+        try:
+            await asyncio.wait([task], timeout=self._timeout)
+        except asyncio.CancelledError:
+            outcome = self._give_up(cleared.record, task, "The call was cancelled while it ran")
+            self._keep_recording(cleared.record, outcome, Caller(waiting=False))
+            raise
+        late = f"The tool did not answer within {self._timeout:g} seconds"
+        return self._give_up(cleared.record, task, late)
+
+    def _give_up(self, record: Record, task: asyncio.Task[ToolOutcome], why: str) -> ToolOutcome:
+        """The task's outcome if it has one. If not, whatever it returns later is a settlement."""
+        if task.done():
+            cancelled = "The tool was cancelled from within"
+            return interrupted(record, cancelled) if task.cancelled() else task.result()
+        task.cancel()
+        if record.stored:
+            task.add_done_callback(partial(self._record_late, record))
+        return interrupted(record, why)
+
+    def _record_late(self, record: Record, task: asyncio.Task[ToolOutcome]) -> None:
+        if not task.cancelled():
+            self._keep_recording(record, task.result(), Caller(waiting=False))
+
+    async def _execute(self, cleared: Cleared) -> ToolOutcome:
+        record, connector = cleared.record, cleared.listing.connector
+        assert connector, "a tool without a connector is executed by its caller"
+        try:
+            self._check_lease(record)
+            outcome = await connector.execute(_prepared(record), record.ctx)
+            if not isinstance(outcome, ToolOutcome):
+                raise TypeError(f"it returned {type(outcome).__name__}, not a ToolOutcome")
+        except NotExecuted as error:
+            outcome = raised(error)
+        except Exception as error:
+            why = f"{connector.name} failed during the call: {str(error) or type(error).__name__}"
+            outcome = interrupted(record, as_text(why))
+        return self._clean(outcome)
+
+    def _check_lease(self, record: Record) -> None:
+        # After a long pause, a person may already have been told that this call is in doubt.
+        if record.deadline is not None and clock.now() >= record.deadline:
+            raise NotExecuted("The process was paused for too long before it could start")
+
+    def _clean(self, outcome: ToolOutcome) -> ToolOutcome:
+        """Plain JSON, with no secret in an error text."""
+        if outcome.status == "pending-approval":
+            outcome = ToolOutcome.failure("tool-error", outcome.to_text())
+        update: Json = {}
+        if outcome.output is not None:
+            update["output"] = as_json(outcome.output)
+        if outcome.detail:
+            detail = as_json(outcome.detail)
+            update["detail"] = detail if isinstance(detail, dict) else {}
+        if outcome.reason:
+            update["reason"] = self._scrub(outcome.reason)
+        if error := outcome.error:
+            cleaned = {"code": as_text(error.code[:64]), "message": self._scrub(error.message)}
+            update["error"] = error.model_copy(update=cleaned)
+        return outcome.model_copy(update=update) if update else outcome
+
+    def _scrub(self, text: str) -> str:
+        return self._journal.redactor.text(as_text(text))[:MAX_OUTPUT]
+
+    def lend(self, cleared: Cleared) -> Claim:
+        """Hand the call to its caller. Its lease is renewed until the call timeout."""
+        record = cleared.record
+        assert record.claim
+        self._leases[record.id] = clock.now() + self._timeout
+        return Claim(
+            id=record.id, token=record.claim, tool=record.header.tool, args=record.request.args
+        )
+
+    async def finish(self, id: str, token: str, outcome: ToolOutcome) -> ToolOutcome:
+        outcome = self._clean(outcome)
+        payload = self._journal.result(outcome)
+
+        def change(tx: Transaction) -> bool:
+            record = records.get(tx.db, id)
+            if not record or not record.claim:
+                return False
+            if not hmac.compare_digest(record.claim.encode(), as_text(token).encode()):
+                return False
+            return self._endings.finish(tx, record, outcome, payload, collected=True)
+
+        try:
+            used = await self._store.write(change)
+        except StoreUnavailable:
+            await self._wait_for(self._insist(id, change))
+        else:
+            if not used:
+                raise Conflict(f"The claim on {id} is not valid, or has been finished already")
+            self._leases.pop(id, None)
+        return _for_caller(outcome)
+
+    async def reconcile(self, record: Record, listing: Listing) -> bool:
+        """Ask the connector what became of an `unknown` call. True if it could tell."""
+        reconcile = getattr(listing.connector, "reconcile", None)
+        if reconcile is None or listing.binding != record.request.binding:
+            return False
+        try:
+            async with asyncio.timeout(self._timeout):
+                found = await reconcile(_prepared(record), record.ctx)
+        except Exception as error:
+            log.warning("could not reconcile", call=record.id, error=self._scrub(repr(error)))
+            return False
+        if found is None or found.is_unknown:
+            return False
+        outcome = self._clean(found)
+        payload = self._journal.result(outcome)
+        await self._store.write(
+            lambda tx: self._endings.settle(tx, record, outcome, payload, False)
+        )
+        return True
+
+    async def _record(self, record: Record, outcome: ToolOutcome, caller: Caller) -> None:
+        payload = self._journal.result(outcome)
+        try:
+            await self._store.write(
+                lambda tx: self._endings.finish(tx, record, outcome, payload, caller.takes_result)
+            )
+        except asyncio.CancelledError:
+            self._keep_recording(record, outcome, caller)
+            raise
+        except StoreUnavailable:
+            await self._wait_for(self._keep_recording(record, outcome, caller))
+        else:
+            self._leases.pop(record.id, None)
+
+    def _keep_recording(self, record: Record, outcome: ToolOutcome, caller: Caller) -> Future[None]:
+        payload = self._journal.result(outcome)
+
+        def change(tx: Transaction) -> None:
+            # An earlier try may have committed unseen. For a stored call, its spent claim shows it.
+            if record.stored or not _has_ended(tx, record):
+                self._endings.finish(tx, record, outcome, payload, caller.takes_result)
+
+        return self._insist(record.id, change)
+
+    def _insist(self, id: str, change: Callable[[Transaction], object]) -> Future[None]:
+        """Try `change` on the guard's own loop until the store takes it."""
+
+        async def retry() -> None:
+            pause = 0.05
+            while True:
+                try:
+                    await self._store.write(change)
+                except StoreUnavailable as error:
+                    log.warning("outcome not recorded yet", call=id, error=str(error))
+                    await asyncio.sleep(pause := min(pause * 2, 2))
+                else:
+                    self._leases.pop(id, None)
+                    return
+
+        try:
+            recording = self._background.start(retry())
+        except SignoffError:
+            log.error("outcome not recorded: the guard has closed", call=id)
+            recording = Future()
+            recording.set_result(None)
+        self._recording.add(recording)
+        recording.add_done_callback(self._recording.discard)
+        return recording
+
+    async def _wait_for(self, recording: Future[None]) -> None:
+        """After a lease's length the caller gets the true outcome anyway, and the tries go on."""
+        await asyncio.wait([asyncio.wrap_future(recording)], timeout=self._lease)
+
+    async def renew_leases(self) -> None:
+        now = clock.now()
+        for id, until in list(self._leases.items()):
+            if until < now:
+                self._leases.pop(id, None)
+        if not (held := list(self._leases)):
+            return
+
+        def change(tx: Transaction) -> list[str]:
+            return [id for id in held if not records.renew_lease(tx.db, id, tx.now + self._lease)]
+
+        for id in await self._store.write(change):
+            self._leases.pop(id, None)
+
+    async def drain(self) -> None:
+        """Let running calls end, and their outcomes be recorded, for as long as each may take."""
+        for unfinished, seconds in (self._executing, self._timeout), (self._recording, self._lease):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    while unfinished:
+                        await asyncio.sleep(0.01)
+
+
+def _prepared(record: Record) -> PreparedCall:
+    frozen = record.request
+    return PreparedCall(
+        id=record.header.call_id,
+        tool=record.header.tool,
+        args=frozen.args,
+        key=record.id,
+        plan=frozen.plan,
+    )
+
+
+def _for_caller(outcome: ToolOutcome) -> ToolOutcome:
+    return outcome.model_copy(update={"detail": {}}) if outcome.detail else outcome
+
+
+def _has_ended(tx: Transaction, record: Record) -> bool:
+    tx.log.flush()
+    return bool(find(tx.db, Query(call_key=record.id, kind="tool-call"), limit=1))

@@ -1,0 +1,140 @@
+"""Guarding a function in place. It runs where it is called, between `begin` and `finish`."""
+
+import asyncio
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+from pydantic_core import to_jsonable_python
+
+from signoff.approvals.model import Claim
+from signoff_connectors.contract import RunContext, ToolCall, ToolOutcome
+from signoff_connectors.errors import NotExecuted, SignoffError
+from signoff_connectors.functions import FunctionConnector, FunctionTool, raised
+
+if TYPE_CHECKING:
+    from signoff.guard import Guard
+
+_current: ContextVar[tuple[RunContext, str | None]] = ContextVar("signoff_context")
+
+
+class CallStopped(SignoffError):
+    """A protected function has no result to return. Its text is written for the model."""
+
+    def __init__(self, outcome: ToolOutcome) -> None:
+        super().__init__(outcome)
+        self.outcome = outcome
+
+    def __str__(self) -> str:
+        return self.outcome.to_text()
+
+
+class ApprovalPending(CallStopped):
+    """The call is parked. Repeat it once it is approved."""
+
+    @property
+    def approval_id(self) -> str:
+        return self.outcome.approval_id or ""
+
+
+class CallBlocked(CallStopped):
+    """Policy, a person or the guard refused the call."""
+
+
+class CallFailed(CallStopped):
+    """The call was not valid, or it repeats one that failed."""
+
+
+@contextmanager
+def calling_as(ctx: RunContext, call_id: str | None) -> Iterator[None]:
+    token = _current.set((ctx, call_id))
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def protect(guard: "Guard", host: FunctionConnector, tool: FunctionTool) -> Callable[..., Any]:
+    timeout = guard.settings.call_timeout.total_seconds()
+
+    async def begin(args: Any, kwargs: Any, current: tuple[RunContext, str | None]) -> Any:
+        """The claim and the function ready to call, or the outcome when it must not be called."""
+        ctx, call_id = current
+        sent = _as_sent(tool.signature.named(args, kwargs))
+        call = ToolCall(id=call_id, tool=tool.descriptor.name, args=sent)
+        claim = await guard.begin(call, ctx)
+        if not isinstance(claim, Claim):
+            return claim
+        try:
+            return claim, await host.bind(call.model_copy(update={"args": claim.args}), ctx)
+        except NotExecuted as error:
+            return await guard.finish(claim, raised(error))
+
+    @functools.wraps(tool.function)
+    async def protected_async(*args: Any, **kwargs: Any) -> Any:
+        begun = await begin(args, kwargs, _context(tool))
+        if isinstance(begun, ToolOutcome):
+            return _replayed(begun)
+        claim, run = begun
+        try:
+            async with asyncio.timeout(timeout) as deadline:
+                result = await run()
+        except BaseException as error:
+            if deadline.expired():
+                late = ToolOutcome.unknown(f"The tool did not answer within {timeout:g} seconds")
+                raise CallFailed(await guard.finish(claim, late)) from None
+            await guard.finish(claim, _ending(error))
+            raise
+        await guard.finish(claim, ToolOutcome.success(result))
+        return result
+
+    @functools.wraps(tool.function)
+    def protected(*args: Any, **kwargs: Any) -> Any:
+        begun = guard.wait(begin(args, kwargs, _context(tool)))
+        if isinstance(begun, ToolOutcome):
+            return _replayed(begun)
+        claim, run = begun
+        try:
+            result = run()
+            if inspect.iscoroutine(result):
+                result.close()
+                raise NotExecuted(f"{claim.tool} returned a coroutine. Declare it with async def")
+        except BaseException as error:
+            guard.wait(guard.finish(claim, _ending(error)))
+            raise
+        guard.wait(guard.finish(claim, ToolOutcome.success(result)))
+        return result
+
+    return protected_async if tool.is_async else protected
+
+
+def _context(tool: FunctionTool) -> tuple[RunContext, str | None]:
+    try:
+        return _current.get()
+    except LookupError:
+        name = tool.descriptor.raw_name
+        raise SignoffError(f"Say whom {name} is called for: `with guard.context(ctx):`") from None
+
+
+def _as_sent(named: dict[str, Any]) -> dict[str, Any]:
+    try:
+        sent: dict[str, Any] = to_jsonable_python(named)
+    except ValueError:
+        return named  # The pipeline refuses these, and logs that it did.
+    return sent
+
+
+def _ending(error: BaseException) -> ToolOutcome:
+    if isinstance(error, Exception):
+        return raised(error)
+    return ToolOutcome.unknown(f"The call was interrupted by {type(error).__name__}")
+
+
+def _replayed(outcome: ToolOutcome) -> Any:
+    if outcome.status == "ok":
+        return outcome.output
+    kinds = {"pending-approval": ApprovalPending, "blocked": CallBlocked}
+    raise kinds.get(outcome.status, CallFailed)(outcome)
