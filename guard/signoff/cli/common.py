@@ -100,6 +100,21 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty:
         say(empty)
 
 
+def print_all(
+    items: Sequence[T],
+    as_json: bool,
+    headers: Sequence[str],
+    row: Callable[[T], Sequence[object]],
+    empty: str,
+) -> None:
+    """Print models one JSON object a line, or as a table."""
+    if as_json:
+        for item in items:
+            print_json(item)
+    else:
+        print_table(headers, map(row, items), empty)
+
+
 def print_fields(fields: Mapping[str, object]) -> None:
     """Print labelled values, leaving out the empty ones. A value cannot pose as another label."""
     shown = {label: value for label, value in fields.items() if value not in (None, "", [], {})}

@@ -1,0 +1,205 @@
+"""`signoff approvals`: the approver's inbox in a terminal."""
+
+import json
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from signoff.cli import common
+
+if TYPE_CHECKING:
+    from signoff.approvals.model import Approval
+    from signoff.guard import Guard
+
+app = typer.Typer(help="See and decide the calls that wait for a person.", no_args_is_help=True)
+
+Id = Annotated[str, typer.Argument(help="The approval's id.")]
+Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="One or more approval ids.")]
+Comment = Annotated[str | None, typer.Option(help="A note for the log.")]
+Reason = Annotated[str | None, typer.Option(help="Why. The agent is told.")]
+
+_STATES = "pending approved running unknown done denied expired cancelled blocked all"
+State = StrEnum("State", _STATES)  # type: ignore[misc]
+Scope = StrEnum("Scope", "tool arguments")
+
+_ARGUMENTS_SHOWN = 60
+
+
+@app.command("list")
+def list_(
+    state: Annotated[State, typer.Option(help="Which calls to list.")] = State["pending"],
+    tenant: Annotated[str | None, typer.Option(help="Only this tenant's.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="At most this many.")] = None,
+    as_json: common.AsJson = False,
+) -> None:
+    """List the pending calls, oldest first."""
+    wanted: Any = None if state == "all" else state.value
+
+    async def work(guard: "Guard") -> tuple[list["Approval"], int]:
+        found: list[Approval] = []
+        after = None
+        while limit is None or len(found) < limit:
+            page = await guard.approvals.page(wanted, tenant=tenant, after=after, limit=200)
+            found += page.items
+            if not (after := page.next):
+                break
+        return found[:limit], (await guard.approvals.counts(tenant=tenant))["unknown"]
+
+    found, unknown = common.with_guard(work)
+    if as_json:
+        for approval in found:
+            common.print_json(approval)
+        return
+    headers = ("ID", "STATE", "RISK", "TOOL", "FOR", "VOTES", "LEFT", "ARGUMENTS")
+    common.print_table(headers, map(_row, found), f"No {wanted or 'reviewed'} calls.")
+    if unknown and wanted == "pending":
+        common.warn(f"Calls with an unknown outcome: {unknown}. List them with --state unknown.")
+
+
+def _row(approval: "Approval") -> tuple[object, ...]:
+    args = "" if approval.args is None else json.dumps(approval.args, ensure_ascii=False)
+    if len(args) > _ARGUMENTS_SHOWN:
+        args = f"{args[:_ARGUMENTS_SHOWN]}... (cut: see `approvals show`)"
+    return (
+        *(approval.id, approval.state, approval.risk, approval.tool, _who(approval)),
+        f"{len(approval.votes)}/{approval.approvals_needed}",
+        _time_left(approval),
+        args,
+    )
+
+
+def _who(approval: "Approval") -> str:
+    principal = approval.principal
+    return f"{principal.subject} ({principal.tenant})" if principal.tenant else principal.subject
+
+
+def _time_left(approval: "Approval") -> str:
+    if approval.expires_at is None or approval.state not in ("pending", "approved"):
+        return ""
+    minutes = max(int((approval.expires_at - datetime.now(UTC)).total_seconds()), 0) // 60
+    return f"{minutes // 60}h {minutes % 60}m" if minutes >= 60 else f"{minutes}m"
+
+
+@app.command()
+def show(id: Id, as_json: common.AsJson = False) -> None:
+    """Show one call with all its arguments."""
+    approval = common.with_guard(lambda guard: guard.approvals.get(id))
+    common.print_json(approval) if as_json else describe(approval)
+
+
+def describe(approval: "Approval") -> None:
+    ctx, outcome = approval.context, approval.outcome
+    voters = ", ".join(vote.voter.subject for vote in approval.votes)
+    common.print_fields(
+        {
+            "Approval": approval.id,
+            "State": approval.state,
+            "Tool": f"{approval.tool} ({approval.connector})",
+            "Risk": ": ".join(filter(None, [approval.risk, approval.risk_reason])),
+            "For": _who(approval),
+            "Agent": ctx.agent,
+            "Actor": ctx.actor,
+            "Presence": ctx.presence,
+            "Stated intent": ctx.intent,
+            "Why it asks": approval.reason,
+            "Votes": f"{len(approval.votes)} of {approval.approvals_needed} {voters}".rstrip(),
+            "Time left": _time_left(approval),
+            "Duplicates": approval.duplicates or None,
+            "Denied before": approval.denied_before or None,
+            "Preview": approval.preview,
+            "Facts": approval.facts and _indented(approval.facts),
+            "Arguments": _indented(approval.args)
+            if approval.args is not None
+            else f"in the log: signoff audit show {approval.id}",
+            "Outcome": outcome and ("ok" if outcome.status == "ok" else outcome.to_text()),
+        }
+    )
+
+
+def _indented(value: object) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False)
+
+
+@app.command()
+def approve(
+    ids: Ids,
+    comment: Comment = None,
+    grant: Annotated[
+        Scope | None,
+        typer.Option(
+            help="Let the vote stand for later calls of this tool, or with these arguments."
+        ),
+    ] = None,
+    length: Annotated[str, typer.Option("--for", help="How long a grant lasts.")] = "1h",
+    as_json: common.AsJson = False,
+) -> None:
+    """Vote for calls. Each runs when its agent repeats or resumes it."""
+    from signoff_connectors.durations import parse_duration
+
+    try:
+        until = parse_duration(length)
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--for") from None
+    _decide(ids, "approve", as_json, comment=comment, grant=grant and grant.value, until=until)
+
+
+@app.command()
+def deny(ids: Ids, reason: Reason = None, as_json: common.AsJson = False) -> None:
+    """Stop calls for good."""
+    _decide(ids, "deny", as_json, reason=reason)
+
+
+@app.command()
+def cancel(ids: Ids, reason: Reason = None, as_json: common.AsJson = False) -> None:
+    """Withdraw calls that are no longer wanted."""
+    _decide(ids, "cancel", as_json, reason=reason)
+
+
+@app.command()
+def settle(
+    id: Id,
+    ran: Annotated[
+        bool, typer.Option("--ran/--did-not-run", help="What you found when you checked.")
+    ],
+    comment: Comment = None,
+    as_json: common.AsJson = False,
+) -> None:
+    """Say what became of a call whose outcome is unknown."""
+    _decide([id], "settle", as_json, ran=ran, comment=comment)
+
+
+def _decide(ids: list[str], action: str, as_json: bool, **words: Any) -> None:
+    from signoff.approvals.model import Via
+    from signoff_connectors.errors import SignoffError
+
+    via = Via(sign_in="os-user", channel="cli", batch=len(ids) > 1)
+
+    async def work(guard: "Guard") -> bool:
+        decide: Callable[..., Awaitable[Approval]] = getattr(guard.approvals, action)
+        refused = False
+        for id in dict.fromkeys(ids):
+            try:
+                # Whoever can open the database is inside every tenant.
+                by = common.local_user((await guard.approvals.get(id)).principal.tenant)
+                approval = await decide(id, by=by, via=via, **words)
+            except SignoffError as error:
+                common.warn(str(error))
+                refused = True
+            else:
+                common.print_json(approval) if as_json else common.say(_result(approval))
+        return refused
+
+    if common.with_guard(work):
+        raise typer.Exit(common.REFUSED)
+
+
+def _result(approval: "Approval") -> str:
+    call = f"{approval.id} ({approval.tool} for {_who(approval)})"
+    if approval.state == "pending":
+        return f"{call} has {len(approval.votes)} of {approval.approvals_needed} approvals."
+    if approval.state == "approved":
+        return f"{call} is approved. It runs when its agent repeats or resumes it."
+    return f"{call} is {'settled' if approval.state == 'done' else approval.state}."
