@@ -4,6 +4,7 @@ import difflib
 import json
 import os
 import re
+import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -61,6 +62,20 @@ def _syntax_cause(error: json.JSONDecodeError) -> str:
     if "escape" in error.msg:
         return "a backslash must be doubled in JSON, as in C:\\\\Users"
     return error.msg
+
+
+def write_json(path: Path, value: object) -> None:
+    """Replace a file whole or not at all, keeping its mode and any link that leads to it."""
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.new")
+    try:
+        draft.touch()
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.write_text(json.dumps(value, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+        draft.replace(path)
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot be written: {error.strerror}") from error
 
 
 def read_model(path: Path, model: type[M]) -> M:
