@@ -50,8 +50,10 @@ def _key(section: str) -> Need:
     return lambda settings: _unset(settings.to_json()[section]["apiKey"], f"{section}.apiKey")
 
 
-def _extra_to_sign(settings: OnchainSettings) -> list[str]:
-    return _extra() if settings.private_key or settings.keystore else []
+def _signer(settings: OnchainSettings) -> list[str]:
+    """No signer is needed to read, but one that the settings name must be usable."""
+    secret = settings.keystore.password if settings.keystore else settings.private_key
+    return _extra() + _unset(secret, "privateKey") if secret else []
 
 
 def _contracts(settings: OnchainSettings) -> list[str]:
@@ -72,9 +74,11 @@ class Plugin:
 
     def missing(self, settings: OnchainSettings) -> list[str]:
         """What must be set or installed before `connect`."""
-        return [lack for need in self.needs for lack in need(settings)]
+        return list(dict.fromkeys(lack for need in self.needs for lack in need(settings)))
 
     def connect(self, settings: OnchainSettings, signer: Any = None) -> Connector:
+        if signer is not None:
+            settings = settings.model_copy(update={"private_key": None, "keystore": None})
         if missing := self.missing(settings):
             raise ConfigError(f"goat:{self.name} needs {' and '.join(missing)}")
         module = import_module(f"{__package__}.plugins.{self.module}")
@@ -90,7 +94,7 @@ PLUGINS = {
             "ERC-20 tokens such as USDC: balances, allowances, transfers and approvals.",
             "erc20",
             chain_tools.ERC20,
-            [_node],
+            [_node, _signer],
         ),
         Plugin(
             "coingecko",
@@ -104,14 +108,14 @@ PLUGINS = {
             "Quote and swap tokens on Uniswap v3, a decentralised exchange.",
             "uniswap",
             chain_tools.UNISWAP,
-            [_node, _addresses("uniswapQuoter", "uniswapRouter")],
+            [_node, _signer, _addresses("uniswapQuoter", "uniswapRouter")],
         ),
         Plugin(
             "1inch",
             "Wallet balances, and token quotes and swaps through the 1inch aggregator.",
             "one_inch",
             chain_tools.ONE_INCH,
-            [_node, _key("1inch"), _addresses("oneInchRouter")],
+            [_node, _signer, _key("1inch"), _addresses("oneInchRouter")],
         ),
         Plugin(
             "ens",
@@ -132,7 +136,7 @@ PLUGINS = {
             "Polymarket prediction markets: events, odds, and placing and cancelling orders.",
             "polymarket",
             market_tools.POLYMARKET,
-            [_extra_to_sign],
+            [_signer],
         ),
         Plugin(
             "chainlink",
@@ -146,7 +150,7 @@ PLUGINS = {
             "Read and call any EVM smart contract, with one tool for each function of its ABI.",
             "contract",
             (),
-            [_node, _contracts],
+            [_node, _signer, _contracts],
         ),
     )
 }

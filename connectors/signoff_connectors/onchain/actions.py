@@ -1,0 +1,224 @@
+"""What tools do on a chain: read it, or take a transaction from proposal to receipt."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from signoff_connectors.contract import Json, Prepared, PreparedCall, ToolCall, ToolOutcome
+from signoff_connectors.onchain.abi import checksummed
+from signoff_connectors.onchain.amounts import for_policy
+from signoff_connectors.onchain.chain import Chain
+from signoff_connectors.onchain.connector import Action, Caller, Read, failure
+from signoff_connectors.onchain.effects import Effects
+from signoff_connectors.onchain.facts import NONE, facts_schema
+from signoff_connectors.onchain.fees import GasPrice, gas_price
+from signoff_connectors.onchain.journal import Record
+from signoff_connectors.onchain.node import Block
+from signoff_connectors.onchain.plan import Plan, Proposal, bounds_as_previewed
+from signoff_connectors.onchain.preview import facts_from_effects, grant_words, moment, preview
+from signoff_connectors.onchain.sender import Fate, Sender
+from signoff_connectors.onchain.simulation import Trial, raised_grants, try_out
+from signoff_connectors.onchain.tool import Refusal, Tool
+from signoff_connectors.rest import RestError
+
+_FIRST_PAUSE = 0.05
+_LONGEST_PAUSE = 2.0
+
+
+class ChainRead(Read):
+    def __init__(
+        self, tool: type[Tool], chain: Chain, read: Callable[[Any, Caller], Awaitable[Any]]
+    ) -> None:
+        super().__init__(tool, read)
+        self._chain = chain
+
+    async def execute(self, call: PreparedCall, caller: Caller) -> ToolOutcome:
+        await self._chain.node.verify()
+        outcome = await super().execute(call, caller)
+        return outcome.model_copy(update={"detail": {"chain": self._chain.id}})
+
+
+class Transact(Action):
+    """`propose` takes the arguments and the sender's address."""
+
+    def __init__(
+        self, tool: type[Tool], chain: Chain, propose: Callable[[Any, str], Awaitable[Proposal]]
+    ) -> None:
+        super().__init__(tool)
+        self._chain = chain
+        self._propose = propose
+
+    async def prepare(self, call: ToolCall, caller: Caller) -> Prepared:
+        chain, args, sender = self._chain, self.parse(call.args), await caller.address()
+        await chain.node.verify()
+        proposal = await self._propose(args, sender)
+        plan, effects, fee = await self._plan(proposal, sender)
+        facts = proposal.facts or await facts_from_effects(chain, plan, effects)
+        common = {
+            "action": plan.action,
+            "chain": chain.id,
+            "sender": sender,
+            "contract": plan.steps[-1].to if plan.steps else NONE,
+            "value": for_policy(sum(step.value for step in plan.steps), chain.coin.decimals),
+            "simulated": plan.simulated,
+        }
+        return Prepared(
+            args=proposal.args.to_json(),
+            facts=facts.to_json() | common,
+            facts_schema=facts_schema(),
+            preview=await preview(chain, proposal, plan, effects, fee),
+            plan=plan.to_json(),
+        )
+
+    async def _plan(self, proposal: Proposal, sender: str) -> tuple[Plan, Effects, int]:
+        """The plan, its expected effects and its expected fee."""
+        declared = Effects.declared(proposal.steps, sender)
+        plan = Plan(
+            chain_id=self._chain.id,
+            sender=sender,
+            action=proposal.action,
+            steps=list(proposal.steps),
+            max_fee=self._chain.max_fee,
+            simulated=not proposal.steps,
+            bounds=list(proposal.bounds),
+            grants=list(declared.grants.values()),
+            deadline=proposal.deadline,
+            output=proposal.output,
+        )
+        if not plan.steps:
+            return plan, declared, 0
+        trial = await try_out(self._chain, sender, plan.steps)
+        price = await self._affordable(plan, trial, await self._chain.node.head())
+        fee = price.expected * sum(trial.gas_used)
+        if trial.effects is None:
+            return plan, declared, fee
+        if plan.action == "call":
+            raised = await raised_grants(self._chain, sender, trial.effects)
+            grants = declared.grants | {(grant.asset, grant.spender): grant for grant in raised}
+            plan = plan.model_copy(update={"grants": list(grants.values())})
+        else:
+            await self._check(plan, trial.effects, "unexpected-effect")
+        if plan.action != "swap":
+            bounds = bounds_as_previewed(trial.effects.changes(), sender)
+            plan = plan.model_copy(update={"bounds": bounds, "closed": True})
+        return plan.model_copy(update={"simulated": True}), trial.effects, fee
+
+    async def execute(self, call: PreparedCall, caller: Caller) -> ToolOutcome:
+        plan = Plan.model_validate(call.plan)
+        detail = caller.detail(plan.chain_id, plan.sender)
+        if not plan.steps:
+            return ToolOutcome.success(plan.output, detail=detail)
+        try:
+            sender = await Sender.open(self._chain, plan, caller)
+            record = await sender.journal.record(call.key) or await self._sign(call, plan, sender)
+        except (Refusal, RestError) as error:
+            return failure(error, detail)
+        if not record.hashes:
+            return _never_signed(detail)
+        return await self._await_fate(call, plan, sender, record, detail)
+
+    async def reconcile(self, call: PreparedCall, caller: Caller) -> ToolOutcome | None:
+        plan = Plan.model_validate(call.plan)
+        detail = caller.detail(plan.chain_id, plan.sender)
+        sender = await Sender.open(self._chain, plan, caller)
+        record = await sender.journal.seal(call.key)
+        if not record.hashes:
+            return _never_signed(detail)
+        fate = await sender.fate(record) or await self._advance(sender, record)
+        return await self._outcome(plan, record, fate, sender, detail) if fate else None
+
+    async def _sign(self, call: PreparedCall, plan: Plan, sender: Sender) -> Record:
+        """The chain has moved on since the approval, so everything is tried again first."""
+        head = await self._chain.node.head()
+        if plan.deadline and head.now > plan.deadline:
+            ended = f"This was valid until {moment(plan.deadline)}"
+            raise Refusal("expired", f"{ended}. Nothing was sent. Make a new call for a new price")
+        trial = await try_out(self._chain, plan.sender, plan.steps)
+        if plan.simulated:
+            if trial.effects is None:
+                raise Refusal("unavailable", "The node no longer simulates. Nothing was sent")
+            await self._check(plan, trial.effects, "effects-changed")
+        price = await self._affordable(plan, trial, head)
+        return await sender.sign(call.key, plan, trial.gas_limits, price, head)
+
+    async def _affordable(self, plan: Plan, trial: Trial, head: Block) -> GasPrice:
+        gas = sum(trial.gas_limits)
+        price = await gas_price(self._chain, head, gas, plan.max_fee)
+        value = sum(step.value for step in plan.steps)
+        await self._chain.require(self._chain.coin, plan.sender, value + gas * price.ceiling)
+        return price
+
+    async def _check(self, plan: Plan, effects: Effects, code: str) -> None:
+        if breach := plan.breach(effects.changes()):
+            bound, change = breach
+            token = await self._chain.asset(bound.asset)
+            limit = bound.least if change < bound.least else bound.most or 0
+            found = f"change the balance of {checksummed(bound.holder)} by {token.words(change)}"
+            raise Refusal(code, f"This would {found}, not {token.words(limit)}. Nothing was sent")
+        for grant in await raised_grants(self._chain, plan.sender, effects):
+            if not plan.allows(grant):
+                words = await grant_words(self._chain, grant, checksummed(grant.spender))
+                raise Refusal(code, f"This would also {words}. Nothing was sent")
+        if not plan.shown_by(effects):
+            raise Refusal(code, "The token would log no such approval. Nothing was sent")
+
+    async def _await_fate(
+        self, call: PreparedCall, plan: Plan, sender: Sender, record: Record, detail: Json
+    ) -> ToolOutcome:
+        """From here on the bytes may be anywhere, so no error means that nothing was sent."""
+        give_up = time.monotonic() + self._chain.settings.receipt_timeout.total_seconds()
+        pause, trouble = _FIRST_PAUSE, None
+        while True:
+            try:
+                if fate := await self._advance(sender, record):
+                    return await self._outcome(plan, record, fate, sender, detail)
+            except (Refusal, RestError) as error:
+                trouble = str(error)
+            if time.monotonic() + pause > give_up:
+                break
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE)
+            record = await sender.journal.seal(call.key)
+        waiting = f"Transaction {record.hashes[-1]} is signed, and not confirmed yet"
+        why = ". ".join(filter(None, (waiting, sender.last_refusal or trouble)))
+        return ToolOutcome.unknown(why, detail=detail | {"txHash": record.hashes[-1]})
+
+    async def _advance(self, sender: Sender, record: Record) -> Fate | None:
+        await sender.push(record)
+        return await sender.fate(record)
+
+    async def _outcome(
+        self, plan: Plan, record: Record, fate: Fate, sender: Sender, detail: Json
+    ) -> ToolOutcome:
+        *earlier, tx_hash = record.hashes
+        detail = detail | {"txHash": tx_hash}
+        left = " The allowance that it set first may still stand." if earlier else ""
+        if fate.receipt is None:
+            cause = f" {sender.last_refusal}." if sender.last_refusal else ""
+            message = f"Transaction {tx_hash} will never be mined: {fate.hash} took its nonce."
+            return ToolOutcome.failure("not-mined", message + cause + left, detail=detail)
+        if int(fate.receipt["status"], 16) != 1:
+            message = f"Transaction {tx_hash} was mined and reverted. Only its fee was spent."
+            return ToolOutcome.failure("reverted", message + left, detail=detail)
+        effects = Effects.logged(fate.receipt["logs"], plan.sender)
+        if not plan.shown_by(effects):
+            message = (
+                f"Transaction {tx_hash} was mined, but its logs do not show what was approved."
+            )
+            advice = " Do not repeat it; ask a person to check the balances."
+            return ToolOutcome.failure("unexpected-effect", message + advice, detail=detail)
+        changes = [
+            (await self._chain.asset(asset)).amount(change)
+            for (asset, holder), change in effects.changes().items()
+            if holder == plan.sender
+        ]
+        mined = {"txHash": tx_hash, "chainId": plan.chain_id, "blockNumber": fate.block}
+        first = {"allowanceTxHashes": earlier} if earlier else {}
+        output = mined | first | {"tokenChanges": changes} | plan.output
+        return ToolOutcome.success(output, detail=detail)
+
+
+def _never_signed(detail: Json) -> ToolOutcome:
+    message = "The call was interrupted before anything was signed. Nothing was sent."
+    return ToolOutcome.failure("not-sent", message, detail=detail)

@@ -1,0 +1,177 @@
+"""The connector that every onchain plugin is: a table of tools, each with an action."""
+
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from signoff_connectors.connector import Host, StateStore
+from signoff_connectors.contract import (
+    Connect,
+    Json,
+    Prepared,
+    PreparedCall,
+    Principal,
+    RunContext,
+    ToolCall,
+    ToolDescriptor,
+    ToolOutcome,
+)
+from signoff_connectors.errors import ConfigError
+from signoff_connectors.files import to_model
+from signoff_connectors.names import name_start
+from signoff_connectors.onchain.signers import NoWallet, Signers
+from signoff_connectors.onchain.tool import Refusal, Tool
+from signoff_connectors.rest import RestError, StatusError
+
+if TYPE_CHECKING:
+    from eth_account.signers.local import LocalAccount
+
+
+@dataclass(frozen=True)
+class Caller:
+    """What an action may use on behalf of one principal."""
+
+    principal: Principal
+    signers: Signers | None
+    host: Host | None
+
+    async def account(self) -> "LocalAccount":
+        if self.signers and (account := await self.signers.account(self.principal)):
+            return account
+        raise NoWallet
+
+    async def approved_account(self, address: str) -> "LocalAccount":
+        """The account, if it is still the one that an approver saw."""
+        account = await self.account()
+        if account.address.lower() != address:
+            approved = f"This was approved for the wallet {address}"
+            raise Refusal("wrong-wallet", f"{approved}, but the signer is now {account.address}")
+        return account
+
+    async def address(self) -> str:
+        return (await self.account()).address.lower()
+
+    @property
+    def store(self) -> StateStore:
+        if self.host is None:
+            raise Refusal(
+                "no-store", "Signing needs a guard's store. Give the connector to a Guard"
+            )
+        return self.host.store
+
+    def detail(self, chain_id: int, address: str) -> Json:
+        """What the log records of a signature."""
+        credential = self.signers.credential if self.signers else None
+        return {"chain": chain_id, "accountId": address, "credential": credential}
+
+
+class Action:
+    """What a tool does. A `Refusal` or `RestError` out of it means that nothing took effect."""
+
+    def __init__(self, tool: type[Tool]) -> None:
+        self.tool = tool
+
+    def parse(self, args: Json) -> Any:
+        try:
+            return to_model(args, self.tool, self.tool.raw_name)
+        except ConfigError as error:
+            raise Refusal("invalid-arguments", str(error)) from None
+
+    async def prepare(self, call: ToolCall, caller: Caller) -> Prepared | None:
+        return None
+
+    async def execute(self, call: PreparedCall, caller: Caller) -> ToolOutcome:
+        raise NotImplementedError
+
+    async def reconcile(self, call: PreparedCall, caller: Caller) -> ToolOutcome | None:
+        return None
+
+
+class Read(Action):
+    def __init__(self, tool: type[Tool], read: Callable[[Any, Caller], Awaitable[Any]]) -> None:
+        super().__init__(tool)
+        self._read = read
+
+    async def execute(self, call: PreparedCall, caller: Caller) -> ToolOutcome:
+        try:
+            return ToolOutcome.success(await self._read(self.parse(call.args), caller))
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise unexpected_reply(error) from error
+
+
+def unexpected_reply(error: Exception) -> Refusal:
+    cause = f"it lacks {error}" if isinstance(error, KeyError) else type(error).__name__
+    return Refusal("unexpected-reply", f"The service's reply has an unknown form ({cause})")
+
+
+def failure(error: Refusal | RestError, detail: Json | None = None) -> ToolOutcome:
+    if isinstance(error, Refusal):
+        code = error.code
+    elif isinstance(error, StatusError) and error.refused:
+        code = "rate-limited" if error.status == 429 else "refused"
+    else:
+        code = "unavailable"
+    return ToolOutcome.failure(code, str(error), detail=detail)
+
+
+class OnchainConnector:
+    def __init__(
+        self,
+        plugin: str,
+        actions: Sequence[Action],
+        *,
+        target: str,
+        secrets: Collection[str] = (),
+        signers: Signers | None = None,
+    ) -> None:
+        self.name = f"goat:{plugin}"
+        self.secrets = [*secrets, *(signers.secrets if signers else ())]
+        self._plugin = plugin
+        self._signers = signers
+        self._host: Host | None = None
+        can_sign = signers and signers.available
+        offered = [action for action in actions if can_sign or not action.tool.needs_signer]
+        self._descriptors = [action.tool.describe(plugin, target) for action in offered]
+        self._actions: dict[str, Action] = {}
+        for tool, action in zip(self._descriptors, offered, strict=True):
+            if (first := self._actions.setdefault(tool.name, action)) is not action:
+                both = f"{first.tool.raw_name} and {tool.raw_name}"
+                raise ConfigError(f"{self.name}: {both} would both be named {tool.name}")
+
+    def attach(self, host: Host) -> None:
+        self._host = host
+
+    def may_own(self, name: str) -> bool:
+        return name.startswith(name_start(f"goat_{self._plugin}"))
+
+    async def descriptors(self) -> Sequence[ToolDescriptor]:
+        return self._descriptors
+
+    async def prepare(self, call: ToolCall, ctx: RunContext) -> Prepared | ToolOutcome | None:
+        try:
+            return await self._action(call).prepare(call, self._caller(ctx))
+        except NoWallet as refusal:
+            connect = Connect(connector=self.name, toolkit=self._plugin, message=str(refusal))
+            return ToolOutcome(status="connect-required", connect=connect)
+        except (Refusal, RestError) as error:
+            return failure(error)
+
+    async def execute(self, call: PreparedCall, ctx: RunContext) -> ToolOutcome:
+        try:
+            return await self._action(call).execute(call, self._caller(ctx))
+        except (Refusal, RestError) as error:
+            return failure(error)
+
+    async def reconcile(self, call: PreparedCall, ctx: RunContext) -> ToolOutcome | None:
+        try:
+            return await self._action(call).reconcile(call, self._caller(ctx))
+        except (Refusal, RestError):
+            return None
+
+    def _action(self, call: ToolCall) -> Action:
+        if call.tool not in self._actions:
+            raise Refusal("unknown-tool", f"{self.name} does not offer {call.tool}")
+        return self._actions[call.tool]
+
+    def _caller(self, ctx: RunContext) -> Caller:
+        return Caller(ctx.principal, self._signers, self._host)

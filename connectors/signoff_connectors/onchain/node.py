@@ -1,0 +1,141 @@
+"""A chain's node, over JSON-RPC.
+
+web3's own client is left out on purpose. It resolves names in address arguments by itself, follows
+URLs that contracts hand it, repeats sends, and puts the node's address into errors.
+"""
+
+import asyncio
+import logging
+import time
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from signoff_connectors.contract import Json
+from signoff_connectors.errors import ConfigError
+from signoff_connectors.files import expand_env
+from signoff_connectors.onchain.abi import Function, revert_reason
+from signoff_connectors.onchain.tool import Refusal
+from signoff_connectors.rest import RestClient, RestError, StatusError
+
+_PAUSES = (0.2, 0.8)
+_RATE_LIMITED = (429, -32005)
+_SHORTEST_KEY = 12
+
+# httpx2 logs the URL of every request, and a node's URL usually holds its key.
+_asking: ContextVar[bool] = ContextVar("signoff_asking_node", default=False)
+logging.getLogger("httpx2").addFilter(lambda _: not _asking.get())
+
+
+class NodeError(Refusal):
+    """The node understood a request and turned it down."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("node-refused", f"The node refused: {message}")
+
+
+class Reverted(Refusal):
+    def __init__(self, reason: str | None) -> None:
+        super().__init__(
+            "reverted", f"The contract refuses this call: {reason or 'no reason given'}"
+        )
+
+
+@dataclass(frozen=True)
+class Block:
+    number: int
+    timestamp: int
+    base_fee: int | None
+
+    @property
+    def now(self) -> int:
+        """An idle chain's last block is old, and a development chain may run ahead."""
+        return max(self.timestamp, int(time.time()))
+
+
+class Node:
+    def __init__(self, url: str, setting: str, chain_id: int) -> None:
+        url = expand_env(url, setting).strip()
+        self.chain_id = chain_id
+        self.secrets = _secrets(url, setting)
+        self._setting = setting
+        self._client = RestClient("The node", url, secrets=self.secrets, timeout=15)
+
+    async def ask(self, method: str, *params: Any) -> Any:
+        """Read, trying up to three times."""
+        for pause in _PAUSES:
+            try:
+                return await self.ask_once(method, *params)
+            except RestError:
+                await asyncio.sleep(pause)
+        return await self.ask_once(method, *params)
+
+    async def ask_once(self, method: str, *params: Any) -> Any:
+        request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        asking = _asking.set(True)
+        try:
+            reply = await self._client.send("POST", "", request)
+        except StatusError as failure:
+            if failure.status not in (400, 405) or not isinstance(failure.body, dict):
+                raise
+            reply = failure.body
+        finally:
+            _asking.reset(asking)
+        if isinstance(reply, dict) and isinstance(reply.get("error"), dict):
+            raise self._failure(reply["error"])
+        if not isinstance(reply, dict) or "result" not in reply:
+            raise RestError(f"The node did not answer in JSON-RPC. Check {self._setting}")
+        return reply["result"]
+
+    def _failure(self, error: Json) -> Exception:
+        message = str(error.get("message"))
+        for secret in self.secrets:
+            message = message.replace(secret, "[redacted]")
+        if error.get("code") in _RATE_LIMITED:
+            return RestError(f"The node is limiting requests: {message[:300]}")
+        if error.get("code") == 3 or "revert" in message.lower():
+            return Reverted(revert_reason(error.get("data")))
+        return NodeError(message[:300])
+
+    async def number(self, method: str, *params: Any) -> int:
+        return int(await self.ask(method, *params), 16)
+
+    async def verify(self) -> None:
+        """Asked before every call: a URL can be pointed at another chain at any time."""
+        actual = await self.number("eth_chainId")
+        if actual != self.chain_id:
+            found = f"The node at {self._setting} is on chain {actual}"
+            raise Refusal("wrong-chain", f"{found}, but chain {self.chain_id} is expected")
+
+    async def head(self) -> Block:
+        block = await self.ask("eth_getBlockByNumber", "latest", False)
+        base_fee = block.get("baseFeePerGas")
+        return Block(
+            int(block["number"], 16),
+            int(block["timestamp"], 16),
+            None if base_fee is None else int(base_fee, 16),
+        )
+
+    async def sent_count(self, sender: str, block: str = "latest") -> int:
+        return await self.number("eth_getTransactionCount", sender, block)
+
+    async def read(
+        self, contract: str, function: Function, *values: Any, sender: str | None = None
+    ) -> tuple[Any, ...]:
+        call = {"to": contract, "data": function.encode(*values)}
+        result = await self.ask("eth_call", call | ({"from": sender} if sender else {}), "latest")
+        return function.results(result, contract)
+
+
+def _secrets(url: str, setting: str) -> list[str]:
+    """The URL, and whichever of its parts could be a key."""
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        raise ConfigError(f"{setting} is not a URL") from None
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ConfigError(f"{setting} must start with https:// or http://")
+    pieces = [*parts.path.split("/"), *(value for _, value in parse_qsl(parts.query))]
+    keys = [piece for piece in pieces if len(piece) >= _SHORTEST_KEY]
+    return [url, *keys, *filter(None, [parts.password])]

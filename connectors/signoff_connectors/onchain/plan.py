@@ -1,0 +1,106 @@
+"""What a plugin proposes, and the plan that an approval fixes. Nothing here does any I/O."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import Field
+
+from signoff_connectors.contract import Json, Model
+from signoff_connectors.onchain.abi import NATIVE
+from signoff_connectors.onchain.amounts import Units
+from signoff_connectors.onchain.chain import Party
+from signoff_connectors.onchain.effects import Effects, Grant, Step
+from signoff_connectors.onchain.facts import Facts
+from signoff_connectors.onchain.tool import Tool
+
+Changes = Mapping[tuple[str, str], int]
+
+_DRIFT_BPS = 50
+"""How far a previewed gain may fall. Interest and share prices move while a call waits."""
+
+
+class Bound(Model):
+    """The range allowed for the change in one holder's balance of one asset."""
+
+    asset: str
+    holder: str
+    least: Units
+    most: Units | None = None
+
+    def holds(self, change: int) -> bool:
+        return self.least <= change and (self.most is None or change <= self.most)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    action: Literal["transfer", "approve", "swap", "call"]
+    args: Tool
+    """With names and symbols replaced by addresses."""
+    summary: str
+    steps: Sequence[Step]
+    facts: Facts | None = None
+    """None for a call whose meaning only its effects can tell."""
+    bounds: Sequence[Bound] = ()
+    parties: Sequence[Party] = ()
+    deadline: int | None = None
+    output: Json = field(default_factory=dict)
+
+
+class Plan(Model):
+    """Exactly these steps are signed, and only while they still keep within these bounds."""
+
+    chain_id: int
+    sender: str
+    action: str
+    steps: list[Step]
+    max_fee: Units
+    simulated: bool = False
+    bounds: list[Bound] = Field(default_factory=list)
+    closed: bool = False
+    """Nobody may gain but those in `bounds`. A swap is open, since its pools and fees vary."""
+    grants: list[Grant] = Field(default_factory=list)
+    deadline: int | None = None
+    output: Json = Field(default_factory=dict)
+
+    def breach(self, changes: Changes) -> tuple[Bound, int] | None:
+        """The first bound that `changes` break. The sender loses nothing that has no bound."""
+        bounds = {(bound.asset, bound.holder): bound for bound in self.bounds}
+        for (asset, holder), change in changes.items():
+            if holder == self.sender:
+                bounds.setdefault((asset, holder), Bound(asset=asset, holder=holder, least=0))
+            elif self.closed and change > 0:
+                nothing = Bound(asset=asset, holder=holder, least=0, most=0)
+                bounds.setdefault((asset, holder), nothing)
+        found = ((bound, changes.get(balance, 0)) for balance, bound in bounds.items())
+        return next(((bound, change) for bound, change in found if not bound.holds(change)), None)
+
+    def allows(self, grant: Grant) -> bool:
+        return any(
+            (known.asset, known.spender, known.item) == (grant.asset, grant.spender, grant.item)
+            and grant.amount <= known.amount
+            for known in self.grants
+        )
+
+    def shown_by(self, effects: Effects) -> bool:
+        """Whether logs show what was promised. A receipt has none for the chain's own coin."""
+        changes = effects.changes()
+        gains = [bound for bound in self.bounds if bound.least > 0 and bound.asset != NATIVE]
+        grants = self.grants if self.action == "approve" else []
+        return all(
+            changes.get((gain.asset, gain.holder), 0) >= gain.least for gain in gains
+        ) and all((grant.asset, grant.spender) in effects.grants for grant in grants)
+
+
+def bounds_as_previewed(changes: Changes, sender: str) -> list[Bound]:
+    """The sender loses no more than previewed, and nobody else gains more."""
+    return [
+        Bound(
+            asset=asset,
+            holder=holder,
+            least=change - max(change, 0) * _DRIFT_BPS // 10_000,
+            most=None if holder == sender else change,
+        )
+        for (asset, holder), change in changes.items()
+        if holder == sender or change > 0
+    ]

@@ -1,0 +1,102 @@
+"""What Polymarket's order book wants signed: orders, proof of a wallet, and each request."""
+
+import base64
+import hashlib
+import hmac
+from dataclasses import dataclass, field
+
+from eth_account.messages import encode_typed_data
+from eth_account.signers.local import LocalAccount
+
+from signoff_connectors.contract import Json
+
+CHAIN_ID = 137
+_EMPTY = "0x" + "0" * 64
+_ORDER = (
+    "uint256 salt,address maker,address signer,uint256 tokenId,uint256 makerAmount,"
+    "uint256 takerAmount,uint8 side,uint8 signatureType,uint256 timestamp,bytes32 metadata,"
+    "bytes32 builder"
+)
+_AUTH = "address address,string timestamp,uint256 nonce,string message"
+_ATTESTATION = "This message attests that I control the given wallet"
+_PLAIN_KEY = 0
+
+
+@dataclass(frozen=True)
+class Credentials:
+    key: str = field(repr=False)
+    secret: str = field(repr=False)
+    passphrase: str = field(repr=False)
+
+
+def exchange_domain(*, is_position: bool, neg_risk: bool) -> Json:
+    if is_position:
+        version, exchange = "3", "0xe3333700ca9d93003f00f0f71f8515005f6c00aa"
+    elif neg_risk:
+        version, exchange = "2", "0xe2222d279d744050d28e00520010520000310f59"
+    else:
+        version, exchange = "2", "0xe111180000d2663c0091e4f400237545b87b996b"
+    name = "Polymarket CTF Exchange"
+    return {"name": name, "version": version, "chainId": CHAIN_ID, "verifyingContract": exchange}
+
+
+def sign_order(
+    account: LocalAccount, domain: Json, terms: Json, *, salt: int, milliseconds: int
+) -> tuple[str, Json]:
+    """The order's id, which is its hash, and the order as the API takes it.
+
+    `terms` has `tokenId`, `makerAmount`, `takerAmount`, `side` and `expiration`, as text.
+    """
+    order: Json = terms | {
+        "salt": salt,
+        "maker": account.address,
+        "signer": account.address,
+        "signatureType": _PLAIN_KEY,
+        "timestamp": str(milliseconds),
+        "metadata": _EMPTY,
+        "builder": _EMPTY,
+    }
+    numbers = {
+        key: int(order[key]) for key in ("tokenId", "makerAmount", "takerAmount", "timestamp")
+    }
+    message = order | numbers | {"side": ("BUY", "SELL").index(order["side"])}
+    order_id, signature = _sign(account, domain, "Order", _ORDER, message)
+    return order_id, order | {"signature": signature}
+
+
+def wallet_headers(account: LocalAccount, timestamp: int) -> dict[str, str]:
+    domain = {"name": "ClobAuthDomain", "version": "1", "chainId": CHAIN_ID}
+    message = {
+        "address": account.address,
+        "timestamp": str(timestamp),
+        "nonce": 0,
+        "message": _ATTESTATION,
+    }
+    return {
+        "POLY_ADDRESS": account.address,
+        "POLY_SIGNATURE": _sign(account, domain, "ClobAuth", _AUTH, message)[1],
+        "POLY_TIMESTAMP": str(timestamp),
+        "POLY_NONCE": "0",
+    }
+
+
+def request_headers(
+    address: str, credentials: Credentials, timestamp: int, method: str, path: str, body: bytes
+) -> dict[str, str]:
+    message = f"{timestamp}{method}{path}".encode() + body
+    digest = hmac.digest(base64.urlsafe_b64decode(credentials.secret), message, hashlib.sha256)
+    return {
+        "POLY_ADDRESS": address,
+        "POLY_SIGNATURE": base64.urlsafe_b64encode(digest).decode(),
+        "POLY_TIMESTAMP": str(timestamp),
+        "POLY_API_KEY": credentials.key,
+        "POLY_PASSPHRASE": credentials.passphrase,
+    }
+
+
+def _sign(
+    account: LocalAccount, domain: Json, name: str, members: str, message: Json
+) -> tuple[str, str]:
+    struct = [dict(zip(("type", "name"), each.split(), strict=True)) for each in members.split(",")]
+    signed = account.sign_message(encode_typed_data(domain, {name: struct}, message))
+    return signed.message_hash.to_0x_hex(), signed.signature.to_0x_hex()

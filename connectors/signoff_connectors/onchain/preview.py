@@ -1,0 +1,128 @@
+"""A proposal's effects in words for the approver, and as facts for policy."""
+
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
+
+from signoff_connectors.onchain.abi import ZERO, checksummed
+from signoff_connectors.onchain.amounts import for_policy
+from signoff_connectors.onchain.chain import TOTAL_SUPPLY, Chain, Party
+from signoff_connectors.onchain.effects import Effects, Grant
+from signoff_connectors.onchain.facts import NONE, SEVERAL, UNKNOWN, Facts
+from signoff_connectors.onchain.plan import Plan, Proposal
+from signoff_connectors.onchain.tool import Refusal
+
+_ENDLESS = 2**128
+_MOST_LINES = 30
+
+
+async def is_unlimited(chain: Chain, grant: Grant) -> bool:
+    """An allowance that covers the token's whole supply limits nothing, whatever its number."""
+    if grant.amount >= _ENDLESS:
+        return True
+    try:
+        (supply,) = await chain.node.read(grant.asset, TOTAL_SUPPLY)
+    except Refusal:
+        return False
+    return grant.item is None and bool(0 < supply <= grant.amount)
+
+
+async def grant_words(chain: Chain, grant: Grant, spender: object) -> str:
+    token = await chain.asset(grant.asset)
+    if grant.item is not None:
+        return f"let {spender} take item {grant.item} {token.label}"
+    if await is_unlimited(chain, grant):
+        return f"let {spender} take UNLIMITED amounts {'of ' if token.symbol else ''}{token.label}"
+    if not grant.amount:
+        return f"stop {spender} from taking any {token.label}"
+    return f"let {spender} take up to {token.words(grant.amount)}"
+
+
+async def preview(chain: Chain, proposal: Proposal, plan: Plan, effects: Effects, fee: int) -> str:
+    names = {party.address: str(party) for party in proposal.parties}
+    names |= {plan.sender: "this wallet", ZERO: "burnt"}
+
+    def name(address: str) -> str:
+        return names.get(address) or str(Party(address))
+
+    lines = [proposal.summary, f"Signed by {checksummed(plan.sender)} on {chain.name}."]
+    if not plan.steps:
+        return "\n".join(lines)
+    if not plan.simulated:
+        lines.append("NOT SIMULATED: the node lacks eth_simulateV1. More may move than is shown.")
+    if changes := await _change_lines(chain, plan, effects, names):
+        heading = "Balance changes" + (", as simulated:" if plan.simulated else ":")
+        lines += [heading, *_indented(changes)]
+    if plan.grants and plan.action != "approve":
+        grants = [await grant_words(chain, grant, name(grant.spender)) for grant in plan.grants]
+        lines += ["Allowances:", *_indented(grants)]
+    if plan.deadline:
+        lines.append(f"Valid until {moment(plan.deadline)}.")
+    about, most = chain.coin.words(_two_digits(fee)), chain.coin.words(plan.max_fee)
+    lines.append(f"Network fee: about {about}, at most {most}.")
+    return "\n".join(lines)
+
+
+def moment(timestamp: int) -> str:
+    return f"{datetime.fromtimestamp(timestamp, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+async def _change_lines(
+    chain: Chain, plan: Plan, effects: Effects, names: dict[str, str]
+) -> list[str]:
+    lines = []
+    # The sender's own losses come first, so that no flood of logs can push them out of sight.
+    ordered = sorted(effects.changes().items(), key=lambda it: (it[0][1] != plan.sender, it[1]))
+    for (asset, holder), change in ordered:
+        minted = holder == ZERO and change < 0
+        if minted or (plan.action == "swap" and holder != plan.sender):
+            continue
+        words = (await chain.asset(asset)).words(change)
+        items = [
+            str(movement.item)
+            for movement in effects.movements
+            if movement.asset == asset
+            and movement.item is not None
+            and holder in (movement.source, movement.destination)
+        ]
+        which = f", item {', '.join(items)}" if items else ""
+        lines.append(f"{names.get(holder) or Party(holder)}: {'+' * (change > 0)}{words}{which}")
+    return lines
+
+
+def _indented(lines: Sequence[str]) -> list[str]:
+    rest = [f"and {len(lines) - _MOST_LINES} more"] if len(lines) > _MOST_LINES else []
+    return [f"  {line}" for line in [*lines[:_MOST_LINES], *rest]]
+
+
+def _two_digits(number: int) -> int:
+    return round(number, 2 - len(str(number)))
+
+
+async def facts_from_effects(chain: Chain, plan: Plan, effects: Effects) -> Facts:
+    """Whatever others gain, or may take afterwards, counts as spent."""
+    spent = [
+        (asset, holder, change)
+        for (asset, holder), change in effects.changes().items()
+        if holder != plan.sender and change > 0
+    ]
+    spent += [(grant.asset, grant.spender, grant.amount) for grant in plan.grants]
+    unlimited = any([await is_unlimited(chain, grant) for grant in plan.grants])
+    if not spent:
+        nothing = NONE if plan.simulated else UNKNOWN
+        return Facts(token=nothing, recipient=nothing)
+    assets = {asset for asset, _, _ in spent}
+    recipient = _the_one({holder for _, holder, _ in spent})
+    if len(assets) > 1:
+        return Facts(token=SEVERAL, recipient=recipient, unlimited=unlimited)
+    token = await chain.asset(_the_one(assets))
+    return Facts(
+        token=token.address,
+        symbol=token.symbol,
+        recipient=recipient,
+        amount=for_policy(sum(amount for _, _, amount in spent), token.decimals),
+        unlimited=unlimited,
+    )
+
+
+def _the_one(values: Collection[str]) -> str:
+    return next(iter(values)) if len(values) == 1 else SEVERAL
