@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from signoff.protect import ApprovalPending, CallBlocked, CallFailed, CallStopped
     from signoff.store import StoreUnavailable
     from signoff.tool import GradedTool
+    from signoff.tool_events import ToolEvent, parse_tool_event
     from signoff_connectors.contract import (
         Principal,
         RunContext,
@@ -29,6 +30,7 @@ else:
             "signoff.protect": ["ApprovalPending", "CallBlocked", "CallFailed", "CallStopped"],
             "signoff.store": ["StoreUnavailable"],
             "signoff.tool": ["GradedTool"],
+            "signoff.tool_events": ["ToolEvent", "parse_tool_event"],
             "signoff_connectors.contract": [
                 "Principal",
                 "RunContext",
@@ -68,6 +70,8 @@ __all__ = [
     "StoreUnavailable",
     "ToolCall",
     "ToolDescriptor",
+    "ToolEvent",
     "ToolOutcome",
     "Via",
+    "parse_tool_event",
 ]

@@ -4,7 +4,7 @@ import asyncio
 import atexit
 import os
 import threading
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import AsyncGenerator, Callable, Coroutine, Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar, overload
@@ -25,8 +25,16 @@ from signoff.protect import calling_as, protect
 from signoff.settings import database_url, read_settings
 from signoff.store import StoreUnavailable
 from signoff.tool import GradedTool
+from signoff.tool_events import ToolEvent, follow_tools
 from signoff_connectors.connector import ActAs, Connector
-from signoff_connectors.contract import Risk, RunContext, ToolCall, ToolDescriptor, ToolOutcome
+from signoff_connectors.contract import (
+    Principal,
+    Risk,
+    RunContext,
+    ToolCall,
+    ToolDescriptor,
+    ToolOutcome,
+)
 from signoff_connectors.errors import SignoffError
 from signoff_connectors.functions import FunctionConnector
 from signoff_connectors.logs import get_logger
@@ -118,6 +126,17 @@ class Guard:
             for listing in inventory.listings
             if surface is None or overrides.offers(listing.name, surface)
         ]
+
+    def tool_events(
+        self,
+        *,
+        principal: Principal | str | None = None,
+        tenant: str | None = None,
+        run_id: str | None = None,
+        after: int | None = None,
+    ) -> AsyncGenerator[ToolEvent, None]:
+        """Each call's start and end, on any replica: from the first read on, or past `after`."""
+        return follow_tools(self.audit, principal, tenant, run_id, after)
 
     async def explain(self, call: ToolCall, ctx: RunContext) -> Explanation:
         """What would happen to a call. Nothing runs, and nothing is parked."""
