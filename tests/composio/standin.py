@@ -55,7 +55,7 @@ class Composio(StandIn):
         self.tools = [
             tool("GMAIL_FETCH_EMAILS", "gmail", ["readOnlyHint", "openWorldHint"]),
             tool("GMAIL_SEND_EMAIL", "gmail", ["createHint"]),
-            tool("GMAIL_GET_AND_ARCHIVE", "gmail", ["readOnlyHint", "updateHint"]),
+            tool("GMAIL_GET_THREAD", "gmail", ["readOnlyHint", "updateHint"]),
             tool("GMAIL_TIDY", "gmail", ["readOnlyHint", "destructiveHint"]),
             tool("GMAIL_DELETE_MESSAGE", "gmail", ["readOnlyHint"]),
             tool("GMAIL_FROBNICATE", "gmail"),

@@ -1,13 +1,11 @@
 """Enabling a connector: pinning its entry in registry.json, and listing it in guard.json."""
 
-import json
-import shutil
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from signoff_connectors.errors import ConfigError, Conflict, NotFound
-from signoff_connectors.files import parse_json, read_bytes, to_model
+from signoff_connectors.files import parse_json, read_bytes, to_model, write_json
 from signoff_connectors.names import name_start
 from signoff_connectors.registry.records import Entry, McpEntry
 from signoff_connectors.registry.registry import Registry
@@ -78,15 +76,8 @@ def _read(path: Path) -> Any:
 
 
 def _write(path: Path, value: object) -> None:
-    """Whole or not at all, since a running guard may read the file at any moment."""
-    path = path.resolve()
-    draft = path.with_name(f".{path.name}.new")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.touch()
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.write_text(json.dumps(value, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
-        draft.replace(path)
     except OSError as error:
-        raise ConfigError(f"{path}: cannot be written: {error.strerror}") from error
+        raise ConfigError(f"{path.parent}: cannot be created: {error.strerror}") from error
+    write_json(path, value)

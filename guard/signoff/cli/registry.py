@@ -157,9 +157,7 @@ def _review(entry: "McpEntry", *, ask: bool) -> None:
     """Show what a stranger's record would run and read, before anything is written."""
     from signoff_connectors.errors import NotAllowed
 
-    common.warn(
-        f"{entry.registry_id} {entry.version} is from the registry. Anyone can publish there."
-    )
+    common.warn(f"{entry.registry_id} is from a registry where anyone can publish.")
     common.warn(f"  Runs:  {json.dumps(entry.stored()['server'])}")
     common.warn(f"  Reads: {', '.join(entry.variables) or 'no environment variables'}")
     for note in entry.notes:
