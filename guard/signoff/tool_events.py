@@ -89,7 +89,7 @@ async def follow_tools(
     after: int | None,
 ) -> AsyncGenerator[ToolEvent, None]:
     if isinstance(principal, Principal):
-        principal, tenant = principal.subject, principal.tenant
+        tenant, principal = principal.tenant, principal.subject
     elif principal is not None:
         # A subject names someone only within one tenant.
         tenant = tenant or ""
