@@ -23,7 +23,7 @@ def block(language, text):
 
 def failures(policy, file):
     tools = file.described(Overrides())
-    return [line for case in file.cases for line in run_case(case, policy, tools, NOON).failures]
+    return [line for case in file.cases for line in run_case(case, policy, tools, NOON)]
 
 
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe.splitlines()[0])

@@ -6,7 +6,18 @@ from typing import Annotated
 
 import typer
 
-from signoff.cli import approvals, audit, calls, common, controls, init, overrides, registry, risk
+from signoff.cli import (
+    approvals,
+    audit,
+    calls,
+    common,
+    controls,
+    init,
+    overrides,
+    policy,
+    registry,
+    risk,
+)
 
 app = typer.Typer(
     name="signoff",
@@ -27,6 +38,7 @@ app.command()(controls.unfreeze)
 app.add_typer(approvals.app, name="approvals")
 app.add_typer(controls.grants, name="grants")
 app.add_typer(controls.pins, name="pins")
+app.add_typer(policy.app, name="policy")
 app.command()(risk.classify)
 app.add_typer(overrides.app, name="overrides")
 app.add_typer(audit.app, name="audit")

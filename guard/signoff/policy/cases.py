@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AwareDatetime, BeforeValidator, Field, model_validator
@@ -23,6 +23,14 @@ Expectation = Literal["run", "ask", "block", "error", "invalid"]
 
 def _as_principal(value: Any) -> Any:
     return {"subject": value} if isinstance(value, str) else value
+
+
+def _as_time(value: Any) -> datetime:
+    # Pydantic alone would take "2026" for seconds since 1970.
+    try:
+        return datetime.fromisoformat(value)
+    except (TypeError, ValueError):
+        raise ValueError("should be a time such as 2026-12-01T09:30:00Z") from None
 
 
 Person = Annotated[Principal, BeforeValidator(_as_principal)]
@@ -55,17 +63,36 @@ class DescribedTool(Model):
         return tool.model_copy(update=flags)
 
 
-class Case(Model):
-    name: str | None = None
+class Call(Model):
+    """A call that is only imagined."""
+
     tool: str
     args: Json = Field(default_factory=dict)
     principal: Person = Principal(subject="someone")
     presence: Presence = "present"
     venue: str = ""
     agent: str = ""
-    now: AwareDatetime | None = None
+    now: Annotated[AwareDatetime, BeforeValidator(_as_time)] | None = None
     facts: Json = Field(default_factory=dict)
     facts_schema: Json | None = None
+
+    def request(self, tool: GradedTool, now: float) -> Request:
+        """Raises a `Refusal` if the guard would refuse the arguments."""
+        return Request(
+            principal=self.principal,
+            tool=tool,
+            args=ArgumentSchema(tool.input_schema).complete(freeze(self.args)),
+            now=self.now.timestamp() if self.now else now,
+            facts=self.facts,
+            facts_schema=self.facts_schema,
+            presence=self.presence,
+            venue=self.venue,
+            agent=self.agent,
+        )
+
+
+class Case(Call):
+    name: str | None = None
     expect: Expectation
     approvals: int | None = Field(default=None, ge=1, le=MAX_APPROVALS, strict=True)
     policies: list[str] = Field(default_factory=list)
@@ -93,15 +120,16 @@ class CaseFile(Model):
         return {name: tool.graded(name, overrides) for name, tool in self.tools.items()}
 
 
-@dataclass(frozen=True)
-class CaseResult:
-    case: Case
-    failures: list[str]
+def judge_first_call(policy: Policy, request: Request) -> Verdict:
+    """What policy and overrides say, with no limit, grant or freeze in play."""
+    if request.tool.disabled:
+        return Verdict(None, reason=f"{request.tool.name} is disabled in overrides.json.")
+    return policy.judge(request, at_least=int(request.tool.confirm_each))
 
 
-def run_case(case: Case, policy: Policy, tools: Mapping[str, GradedTool], now: float) -> CaseResult:
-    """Treats the case as the guard would a first call, without limits, grants or freezes."""
-    return CaseResult(case, list(_failures(case, policy, tools, now)))
+def run_case(case: Case, policy: Policy, tools: Mapping[str, GradedTool], now: float) -> list[str]:
+    """Each way in which the policy does not do what the case expects."""
+    return list(_failures(case, policy, tools, now))
 
 
 def _failures(
@@ -112,27 +140,12 @@ def _failures(
         yield f'there is no tool "{case.tool}".{advice}'
         return
     try:
-        args = ArgumentSchema(tool.input_schema).complete(freeze(case.args))
+        request = case.request(tool, now)
     except Refusal as refusal:
         if case.expect != "invalid":
             yield f"expected {case.expect}, got invalid: {refusal}"
         return
-    request = Request(
-        principal=case.principal,
-        tool=tool,
-        args=args,
-        now=case.now.timestamp() if case.now else now,
-        facts=case.facts,
-        facts_schema=case.facts_schema,
-        presence=case.presence,
-        venue=case.venue,
-        agent=case.agent,
-    )
-    if tool.disabled:
-        verdict = Verdict(None, reason="The tool is disabled in overrides.json.")
-    else:
-        verdict = policy.judge(request, at_least=int(tool.confirm_each))
-    yield from _verdict_failures(case, verdict)
+    yield from _verdict_failures(case, judge_first_call(policy, request))
     for voter in case.may_approve:
         if not (permission := policy.may_approve(request, voter)).allowed:
             yield f"expected that {voter.subject} may approve: {permission.reason}"

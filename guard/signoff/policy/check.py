@@ -14,6 +14,7 @@ from signoff.policy.shapes import UNTYPED, Shape
 from signoff.policy.slices import mismatches
 from signoff.policy.syntax import EQUALITIES, INPUT, ORDERINGS, REQUESTER, Expr, Path, spell
 from signoff.tool import GradedTool
+from signoff_connectors.contract import Json
 from signoff_connectors.files import suggestion
 
 _ANNOTATIONS = ("id", "reason", "expires")
@@ -38,6 +39,16 @@ class Finding:
     policy_id: str
     message: str
     tools: tuple[str, ...] = ()
+
+    def to_json(self) -> Json:
+        return {
+            "severity": self.severity,
+            "file": self.source,
+            "line": self.line,
+            "policyId": self.policy_id,
+            "message": self.message,
+            "tools": list(self.tools),
+        }
 
     def __str__(self) -> str:
         more = len(self.tools) - _TOOLS_SHOWN

@@ -35,14 +35,42 @@ class Replayed:
         """What the call needed at the time, even if a grant supplied it."""
         detail = self.event.detail
         needed = None if detail["decision"] == "block" else detail.get("approvalsNeeded", 0)
-        return Verdict(needed, tuple(detail.get("policyIds", ())))
+        return Verdict(
+            needed, tuple(detail.get("policyIds", ())), "", detail.get("cause", "policy")
+        )
 
     @property
-    def differs(self) -> bool:
-        return self.verdict is not None and self.verdict.approvals != self.logged.approvals
+    def finding(self) -> Literal["same", "different", "unjudged"]:
+        if self.verdict is None:
+            return "unjudged"
+        return "same" if self.verdict.approvals == self.logged.approvals else "different"
+
+    def to_json(self) -> Json:
+        event = self.event
+        return {
+            "index": event.index,
+            "at": event.at,
+            "callId": event.call_id,
+            "callKey": event.call_key,
+            "subject": event.subject,
+            "tool": event.tool,
+            "finding": self.finding,
+            "obstacle": self.obstacle,
+            "was": _brief(self.logged),
+            "wouldBe": self.verdict and _brief(self.verdict) | {"reason": self.verdict.reason},
+        }
 
 
-class LoggedTools:
+def _brief(verdict: Verdict) -> Json:
+    return {
+        "decision": verdict.decision,
+        "approvals": verdict.approvals,
+        "policyIds": list(verdict.policy_ids),
+        "cause": verdict.cause,
+    }
+
+
+class _LoggedTools:
     """Tools as they were when a decision was made about them."""
 
     def __init__(self, documents: Documents) -> None:
@@ -72,7 +100,7 @@ class LoggedTools:
 
 def replay(policy: Policy, decisions: Iterable[Event], documents: Documents) -> Iterator[Replayed]:
     """One result for each call, from `policy-decision` events with payloads, oldest first."""
-    tools = LoggedTools(documents)
+    tools = _LoggedTools(documents)
     parked: set[str] = set()
     for event in decisions:
         # Only a call that was parked is decided more than once.

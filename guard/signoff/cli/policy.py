@@ -1,0 +1,332 @@
+"""`signoff policy`: try a policy before it is in force. None of these commands runs a tool."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from signoff.cli import common
+from signoff.cli.audit_options import From, To, make_query
+
+if TYPE_CHECKING:
+    from signoff.explanation import Explanation
+    from signoff.guard import Guard
+    from signoff.policy import Policy, Verdict
+    from signoff.policy.replay import Replayed
+    from signoff.tool import GradedTool
+    from signoff_audit.sql import Connection
+    from signoff_connectors.contract import Json, RunContext, ToolCall
+    from signoff_overrides import Overrides
+
+app = typer.Typer(help="Check, explain, test and replay the Cedar policy.", no_args_is_help=True)
+
+_CASES_FILE = "policy-tests.json"
+_RECENT_DECISIONS = 1000
+_CALLS_SHOWN = 50
+
+
+@app.command()
+def check(
+    file: Annotated[Path | None, typer.Argument(help="Default: the project's policy.")] = None,
+    offline: Annotated[
+        bool,
+        typer.Option("--offline", help=f"Start nothing: use only the tools in {_CASES_FILE}."),
+    ] = False,
+    as_json: common.AsJson = False,
+) -> None:
+    """Find misspelt names, and comparisons that do not fit a tool. Exits 1 on any finding."""
+    policy = _policy(file)
+    tools = _described_tools() if offline else common.with_guard(_known_tools)
+    findings = policy.check(tools.values())
+    for finding in findings:
+        if as_json:
+            common.print_json(finding)
+        else:
+            common.say(str(finding))
+    if not as_json:
+        checked = f"checked against {_count(len(tools), 'tool')}"
+        common.say(f"{policy.source}: {_count(len(findings), 'finding')}, {checked}.")
+    if findings:
+        raise typer.Exit(common.REFUSED)
+
+
+@app.command()
+def explain(
+    tool: Annotated[str, typer.Argument(help="A name from `signoff tools`.")],
+    args: Annotated[str, typer.Option("--args", metavar="JSON", help="The arguments.")] = "{}",
+    subject: Annotated[str, typer.Option("--as", help="Whom the call is for.")] = "agent",
+    roles: Annotated[
+        list[str] | None, typer.Option("--role", help="A role of the principal.")
+    ] = None,
+    attributes: Annotated[str, typer.Option(metavar="JSON", help="The principal's tags.")] = "{}",
+    tenant: Annotated[str, typer.Option(help="The principal's tenant.")] = "",
+    presence: Annotated[
+        Literal["present", "away"], typer.Option(help="Whether the user is there.")
+    ] = "present",
+    venue: Annotated[str, typer.Option(help="Where the call is made.")] = "cli",
+    agent: Annotated[str, typer.Option(help="The agent that makes the call.")] = "",
+    as_json: common.AsJson = False,
+) -> None:
+    """Show a call's grade, the policies that decide it and the approvals that it needs."""
+    from signoff_connectors.contract import Principal, RunContext, ToolCall
+
+    call = ToolCall(tool=tool, args=_object(args, "--args"))
+    tags = _object(attributes, "--attributes")
+    principal = Principal(subject=subject, tenant=tenant, roles=roles or [], attributes=tags)
+    ctx = RunContext(principal=principal, presence=presence, venue=venue, agent=agent)
+
+    report = _report(common.with_guard(lambda guard: _explain(guard, call, ctx)))
+    if as_json:
+        common.print_json(report)
+        return
+    flags = {"open world": report["openWorld"], "reveals secrets": report["revealsSecrets"]}
+    common.print_fields(
+        {
+            "Tool": report["tool"],
+            "Toolkit": report["toolkit"],
+            "Connector": report["connector"],
+            "Grade": f"{report['risk']} ({report['riskSource']}): {report['riskReason']}",
+            "Flags": ", ".join(flag for flag, raised in flags.items() if raised),
+            "Arguments": json.dumps(report["args"], ensure_ascii=False),
+            "Facts": report["facts"] and json.dumps(report["facts"], ensure_ascii=False),
+            "Preview": report["preview"],
+            "Decision": report["decision"],
+            "Approvals": report["approvals"],
+            "Expires": report["expires"],
+            "Policies": ", ".join(report["policyIds"]),
+            "Reason": report["reason"],
+        }
+    )
+
+
+@app.command()
+def test(
+    file: Annotated[
+        Path | None, typer.Argument(help=f"The cases. Default: the project's {_CASES_FILE}.")
+    ] = None,
+    policy_file: Annotated[
+        Path | None, typer.Option("--policy", help="Default: the project's policy.")
+    ] = None,
+    as_json: common.AsJson = False,
+) -> None:
+    """Run a file of cases against the policy. Exits 1 if one fails."""
+    from signoff import clock
+    from signoff.policy.cases import CaseFile, run_case
+    from signoff_connectors.errors import ConfigError
+    from signoff_connectors.files import read_model
+
+    file = file or common.options.folder / _CASES_FILE
+    policy, written = _policy(policy_file), read_model(file, CaseFile)
+    if not written.cases:
+        raise ConfigError(f'{file}: has no "cases", so it would pass whatever the policy said')
+    tools = written.described(_overrides())
+    if any(case.tool not in tools for case in written.cases):
+        tools = common.with_guard(_known_tools) | tools
+
+    failed = 0
+    for case in written.cases:
+        failures = run_case(case, policy, tools, clock.now())
+        failed += bool(failures)
+        if as_json:
+            common.print_json({"name": case.label, "passed": not failures, "failures": failures})
+        else:
+            common.print_fields(
+                {"FAIL" if failures else "ok  ": "\n".join([case.label, *failures])}
+            )
+    if not as_json:
+        common.say(f"{len(written.cases) - failed} passed, {failed} failed.")
+    if failed:
+        raise typer.Exit(common.REFUSED)
+
+
+@app.command()
+def replay(
+    file: Annotated[Path, typer.Argument(metavar="NEW.cedar", help="The policy to try.")],
+    start: From = None,
+    end: To = None,
+    tool: Annotated[list[str] | None, typer.Option(help="Only this tool's calls.")] = None,
+    tenant: Annotated[list[str] | None, typer.Option(help="Only this tenant's calls.")] = None,
+    as_json: common.AsJson = False,
+) -> None:
+    """List the logged calls that another policy would decide differently, or cannot judge."""
+    from functools import partial
+
+    from signoff.policy.replay import replay
+    from signoff_audit.log import document
+    from signoff_audit.queries import stream
+
+    policy = _policy(file)
+    query = make_query(start, end, kind=["policy-decision"], tool=tool, tenant=tenant)
+    totals: Counter[str] = Counter()
+    groups: Counter[tuple[str, ...]] = Counter()
+    rows = []
+    with _log() as db:
+        decisions = (row.event() for row in stream(db, query, payloads=True))
+        for call in replay(policy, decisions, partial(document, db)):
+            totals[call.finding] += 1
+            if call.finding != "same" and as_json:
+                common.print_json(call)
+            elif call.finding != "same":
+                event, change = call.event, _change(call)
+                groups[change] += 1
+                if len(rows) < _CALLS_SHOWN:
+                    rows.append((event.index, event.call_id, event.subject, *change))
+
+    headers = ("TOOL", "WAS", "WOULD BE", "POLICIES")
+    common.print_table(("EVENT", "CALL", "PRINCIPAL", *headers), rows)
+    if groups.total() > len(rows):
+        common.say(f"\nThose are the first {len(rows)}; --json lists every call. In all:\n")
+        common.print_table(("CALLS", *headers), ((n, *each) for each, n in groups.most_common()))
+    (common.warn if as_json else common.say)(
+        f"{_count(totals.total(), 'call')}: {totals['different']} would be decided differently, "
+        f"{totals['same']} the same, and {totals['unjudged']} cannot be judged."
+    )
+
+
+def _policy(file: Path | None) -> "Policy":
+    from signoff.policy import DEFAULT_POLICY, Policy
+    from signoff.project import Project
+    from signoff.rulebook import read_policy
+
+    own = Project(common.options.folder).policy_file
+    if file or own.exists() or own.is_symlink():
+        return read_policy(file or own)
+    return Policy(DEFAULT_POLICY, "the default policy")
+
+
+def _overrides() -> "Overrides":
+    from signoff.project import Project
+    from signoff_overrides import read_overrides
+
+    return read_overrides(Project(common.options.folder).overrides_file)
+
+
+@contextmanager
+def _log() -> Iterator["Connection"]:
+    """The database alone, so that a replay adds nothing to the log and needs no signing key."""
+    from signoff.project import Project
+    from signoff.settings import database_url, read_settings
+    from signoff.store import Store
+    from signoff.store.database import database_at
+    from signoff_connectors.errors import NotFound
+
+    project = Project(common.options.folder)
+    url = database_url(project, read_settings(project))
+    database = database_at(url, project.folder)
+    if database.is_local and not Path(database.name).exists():
+        raise NotFound(f"There is no audit log at {database.name}. Name the folder with --dir")
+    with closing(Store(url, project.folder)) as store, store.snapshot() as db:
+        yield db
+
+
+def _described_tools() -> dict[str, "GradedTool"]:
+    from signoff.policy.cases import CaseFile
+    from signoff_connectors.files import read_model
+
+    file = common.options.folder / _CASES_FILE
+    return read_model(file, CaseFile).described(_overrides()) if file.exists() else {}
+
+
+async def _known_tools(guard: "Guard") -> dict[str, "GradedTool"]:
+    """The connectors' tools, and those that live in a host's process: described, or logged."""
+    from signoff_connectors.errors import SignoffError
+
+    inventory = await guard.core.catalog.inventory(None)
+    if down := [f"{name} is not available: {why}" for name, why in inventory.failures.items()]:
+        advice = f"Or describe the tools in {_CASES_FILE}, and give `check` the option --offline."
+        raise SignoffError("\n".join([*down, advice]))
+    overrides = _overrides()
+    listed = {listing.name: listing.graded(overrides) for listing in inventory.listings}
+    return await _host_tools(guard) | listed
+
+
+async def _host_tools(guard: "Guard") -> dict[str, "GradedTool"]:
+    from signoff.risk import grade
+    from signoff_audit.log import document
+    from signoff_audit.queries import Query, find
+    from signoff_connectors.contract import ToolDescriptor
+
+    overrides = _overrides()
+
+    def logged(db: "Connection") -> Iterator["GradedTool"]:
+        query = Query(kind="policy-decision")
+        recent = find(db, query, limit=_RECENT_DECISIONS, newest_first=True)
+        for detail in {event.tool: event.detail for event in reversed(recent)}.values():
+            if definition := document(db, detail["definitionHash"]):
+                descriptor = ToolDescriptor.model_validate_json(definition)
+                yield grade(descriptor, overrides, connector=detail["connector"])
+
+    seen = await guard.core.store.read(lambda db: {tool.name: tool for tool in logged(db)})
+    return _described_tools() | seen
+
+
+async def _explain(guard: "Guard", call: "ToolCall", ctx: "RunContext") -> "Explanation":
+    from signoff import clock
+    from signoff.explanation import Explanation
+    from signoff.pipeline.refusal import Refusal
+    from signoff.policy.cases import Call, judge_first_call
+
+    try:
+        return await guard.explain(call, ctx)
+    except Refusal as refusal:
+        is_unknown = refusal.outcome.error and refusal.outcome.error.code == "unknown-tool"
+        if not is_unknown or not (tool := (await _host_tools(guard)).get(call.tool)):
+            raise
+    circumstances = ctx.model_dump(include={"principal", "presence", "venue", "agent"})
+    request = Call(tool=call.tool, args=call.args, **circumstances).request(tool, clock.now())
+    return Explanation(tool, request.args, {}, None, judge_first_call(_policy(None), request))
+
+
+def _report(explanation: "Explanation") -> "Json":
+    from signoff_connectors.durations import format_duration
+
+    tool, verdict = explanation.tool, explanation.verdict
+    asks = verdict.decision == "ask" and not explanation.stop
+    return {
+        "tool": tool.name,
+        "toolkit": tool.toolkit,
+        "connector": tool.connector,
+        "risk": tool.risk,
+        "riskSource": tool.risk_source,
+        "riskReason": tool.risk_reason,
+        "openWorld": tool.open_world,
+        "revealsSecrets": tool.reveals_secrets,
+        "args": explanation.args,
+        "facts": explanation.facts,
+        "preview": explanation.preview,
+        "decision": "block" if explanation.stop else verdict.decision,
+        "approvals": None if explanation.stop else verdict.approvals,
+        "expires": format_duration(verdict.expires) if asks and verdict.expires else None,
+        "policyIds": [] if explanation.stop else list(verdict.policy_ids),
+        "reason": explanation.stop or (asks and explanation.concern) or verdict.reason,
+    }
+
+
+def _change(call: "Replayed") -> tuple[str, ...]:
+    tool, was = call.event.tool or "", _decision(call.logged)
+    if call.verdict is None:
+        return tool, was, f"cannot be judged ({call.obstacle})", ""
+    return tool, was, _decision(call.verdict), ", ".join(call.verdict.policy_ids)
+
+
+def _decision(verdict: "Verdict") -> str:
+    if verdict.approvals:
+        return f"ask {verdict.approvals}"
+    return "block (policy-error)" if verdict.cause == "policy-error" else verdict.decision
+
+
+def _object(text: str, option: str) -> "Json":
+    from signoff_connectors.errors import ConfigError
+    from signoff_connectors.files import parse_json
+
+    if not isinstance(parsed := parse_json(text, option), dict):
+        raise ConfigError(f'{option} must be a JSON object, such as {{"name": "value"}}')
+    return parsed
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
