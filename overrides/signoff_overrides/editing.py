@@ -21,20 +21,22 @@ def set_override(path: Path, tool: str, changes: Mapping[str, Any]) -> ToolOverr
     None removes a key. The file is created if need be, and is left as it was unless the result
     is valid.
     """
-    from filelock import FileLock, Timeout
+    from filelock import SoftFileLock, Timeout
 
     # Replacing a link would cut the file off from the copy that is deployed.
     target = path.resolve()
+    lock = target.with_name(f".{target.name}.lock")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(target.with_name(f".{target.name}.lock"), timeout=_LOCK_SECONDS):
+        # A soft lock removes its file, which would otherwise be committed with the folder.
+        with SoftFileLock(lock, timeout=_LOCK_SECONDS):
             exists = target.exists()
             document = parse_json(read_bytes(path), path) if exists else Overrides().to_json()
             _edit(document, tool, changes)
             overrides = to_model(document, Overrides, path)
             _replace(target, json.dumps(document, indent=2, ensure_ascii=False) + "\n")
     except Timeout as error:
-        raise Conflict(f"{path}: another process is editing it. Try again") from error
+        raise Conflict(f"{path}: another process is editing it. If not, delete {lock}") from error
     except OSError as error:
         raise ConfigError(f"{path}: cannot be written: {error.strerror}") from error
     return overrides.for_tool(tool)

@@ -8,6 +8,7 @@ import pytest
 
 from signoff_connectors.errors import ConfigError
 from signoff_overrides import read_overrides, set_override
+from tests.support import needs
 
 ORIGINAL = {
     "remix": {"ignoreSlots": ["header"]},
@@ -75,7 +76,7 @@ def test_a_full_disk_leaves_the_file_as_it_was(path, monkeypatch):
     with pytest.raises(ConfigError, match="No space left"):
         set_override(path, "a", {"risk": "read"})
     assert path.read_bytes() == before
-    assert not list(path.parent.glob("*.new"))
+    assert list(path.parent.iterdir()) == [path]
 
 
 def test_a_linked_file_stays_linked_and_keeps_its_mode(path, tmp_path):
@@ -120,3 +121,18 @@ def test_check_fails_on_a_broken_file(path):
     result = signoff(path.parent, "check")
     assert result.returncode == 2
     assert 'Did you mean "risk"?' in result.stderr
+
+
+def test_check_warns_of_an_entry_that_matches_no_tool_of_a_real_server(path, tmp_path):
+    program = needs.node_path(".bin", "mcp-server-filesystem")
+    server = {"command": str(program), "args": [str(tmp_path)]}
+    (path.parent / "guard.json").write_text(json.dumps({"mcpServers": {"files": server}}))
+    tools = {"mcp_files_write_file": {"disabled": True}, "move_file": {"disabled": True}}
+    path.write_text(json.dumps({"tools": tools}))
+
+    result = signoff(path.parent, "check", "--json")
+    assert result.returncode == 0
+    assert json.loads(result.stdout)["warnings"] == [
+        'tools names "move_file", which matches no tool. Did you mean "mcp_files_move_file"?'
+    ]
+    assert signoff(path.parent, "check", "--strict").returncode == 1
