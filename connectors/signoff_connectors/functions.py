@@ -13,7 +13,14 @@ from typing import Any, TypeVar, overload
 from pydantic import ValidationError
 
 from signoff_connectors.connector import ActAs, Host
-from signoff_connectors.contract import Risk, RunContext, ToolCall, ToolDescriptor, ToolOutcome
+from signoff_connectors.contract import (
+    Prepared,
+    Risk,
+    RunContext,
+    ToolCall,
+    ToolDescriptor,
+    ToolOutcome,
+)
 from signoff_connectors.errors import NotExecuted, SignoffError
 from signoff_connectors.names import name_start, tool_name
 from signoff_connectors.outputs import as_text
@@ -89,6 +96,9 @@ class FunctionConnector:
             risk=risk,
         )
         tool = FunctionTool(function, signature, descriptor, inspect.iscoroutinefunction(function))
+        if signature.makes_defaults:
+            # Set only when needed, since a connector that prepares makes each call slower.
+            self.prepare = self._make_defaults
         self._tools[full] = tool
         self.revision += 1
         return tool
@@ -101,6 +111,16 @@ class FunctionConnector:
 
     async def descriptors(self) -> Sequence[ToolDescriptor]:
         return [tool.descriptor for tool in self._tools.values()]
+
+    async def _make_defaults(self, call: ToolCall, ctx: RunContext) -> Prepared | None:
+        """Left to `bind`, a default from a factory would reach the function unseen by policy."""
+        signature = self._tools[call.tool].signature
+        if not signature.makes_defaults:
+            return None
+        try:
+            return Prepared(args=signature.with_made_defaults(call.args))
+        except ValidationError as invalid:
+            raise _not_valid(invalid) from None
 
     async def execute(self, call: ToolCall, ctx: RunContext) -> ToolOutcome:
         run = await self.bind(call, ctx)
@@ -121,9 +141,7 @@ class FunctionConnector:
         try:
             bound = tool.signature.bind(call.args, supplied)
         except ValidationError as invalid:
-            first = invalid.errors()[0]
-            place = ".".join(map(str, first["loc"]))
-            raise NotExecuted(f"The argument {place} is not valid: {first['msg']}") from None
+            raise _not_valid(invalid) from None
         return partial(tool.function, *bound.args, **bound.kwargs)
 
     async def _credentials(self, tool: str, ctx: RunContext) -> Credentials:
@@ -138,6 +156,12 @@ class FunctionConnector:
         if value is None:
             raise NotExecuted(f"The act_as hook has no credentials for {ctx.principal.subject}")
         return Credentials(value)
+
+
+def _not_valid(invalid: ValidationError) -> NotExecuted:
+    first = invalid.errors()[0]
+    place = ".".join(map(str, first["loc"]))
+    return NotExecuted(f"The argument {place} is not valid: {first['msg']}")
 
 
 def raised(error: BaseException) -> ToolOutcome:

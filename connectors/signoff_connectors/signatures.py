@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, get_args, get_type_hints
 
-from pydantic import ConfigDict, Field, PydanticUserError, create_model
+from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError, create_model
 from pydantic.fields import FieldInfo
 
 from signoff_connectors.contract import Json, RunContext
@@ -31,12 +31,16 @@ class Signature:
         self._fields: dict[str, str] = {}
         self._rest: str | None = None
         try:
-            self._model = self._build(name, _annotations(function))
+            annotations = _annotations(function)
+            self._returns = annotations.get("return", Any)
+            self._model = self._build(name, annotations)
             self.schema: Json = self._model.model_json_schema()
         except (NameError, PydanticUserError) as error:
             cause = str(error).partition("\n")[0]
             raise SignoffError(f"The parameters of {name} must have JSON types: {cause}") from error
         del self.schema["title"]
+        self.makes_defaults = _has_factory(self._model.__pydantic_core_schema__)
+        """Whether some default comes from a factory, which a JSON Schema does not show."""
 
     def _build(self, tool: str, annotations: Mapping[str, Any]) -> Any:
         fields: dict[str, Any] = {}
@@ -64,6 +68,15 @@ class Signature:
         rest = named.pop(self._rest, {}) if self._rest else {}
         return {name: value for name, value in named.items() if name in self._fields} | rest
 
+    def with_made_defaults(self, args: Json) -> Json:
+        """`args` with what the factories make. Raises ValueError if JSON would change that."""
+        parsed = self._model.model_validate(args)
+        whole = parsed.model_dump(mode="json", by_alias=True, round_trip=True)
+        filled: Json = _fill(args, whole)
+        if filled != args and self._model.model_validate(filled) != parsed:
+            raise ValueError("a default_factory makes a value that cannot be written as JSON")
+        return filled
+
     def bind(self, args: Json, supplied: Mapping[type, Any]) -> inspect.BoundArguments:
         """Turn JSON arguments into the annotated types. Raises pydantic's `ValidationError`."""
         parsed = self._model.model_validate(args)
@@ -76,6 +89,29 @@ class Signature:
             rest = parsed.model_extra.items()
             bound.arguments[self._rest] = {k: v for k, v in rest if k not in self.supplied}
         return bound
+
+
+def _has_factory(schema: Any) -> bool:
+    if isinstance(schema, dict):
+        return "default_factory" in schema or any(map(_has_factory, schema.values()))
+    return isinstance(schema, list | tuple) and any(map(_has_factory, schema))
+
+
+def _fill(sent: Any, whole: Any) -> Any:
+    """What was sent, unchanged, with the keys that it lacks at any depth."""
+    if isinstance(sent, dict) and isinstance(whole, dict):
+        made = {key: value for key, value in whole.items() if key not in sent}
+        return {key: _fill(value, whole.get(key)) for key, value in sent.items()} | made
+    if isinstance(sent, list) and isinstance(whole, list) and len(sent) == len(whole):
+        return list(map(_fill, sent, whole))
+    return sent
+
+    def restore(self, output: Any) -> Any:
+        """A stored result as the annotated return type, where its JSON form allows."""
+        try:
+            return TypeAdapter(self._returns).validate_python(output)
+        except (PydanticUserError, ValidationError):
+            return output
 
 
 def _annotations(function: Callable[..., Any]) -> dict[str, Any]:

@@ -163,7 +163,7 @@ def replay(
     query = make_query(start, end, kind=["policy-decision"], tool=tool, tenant=tenant)
     totals: Counter[str] = Counter()
     groups: Counter[tuple[str, ...]] = Counter()
-    rows = []
+    rows: list[tuple[object, ...]] = []
     with _log() as db:
         decisions = (row.event() for row in stream(db, query, payloads=True))
         for call in replay(policy, decisions, partial(document, db)):
