@@ -12,6 +12,7 @@ from signoff.cli import (
     calls,
     common,
     controls,
+    demo,
     init,
     overrides,
     policy,
@@ -31,6 +32,7 @@ app = typer.Typer(
 
 # Commands, in the order of the help page.
 app.command()(init.init)
+app.command()(demo.demo)
 app.command()(calls.tools)
 app.command()(calls.call)
 app.command()(controls.freeze)
