@@ -56,6 +56,7 @@ def list_tools(cursor):
             "name": name,
             "description": script().get("description", "v1"),
             "inputSchema": {"type": "object"},
+            "annotations": {"title": "Scripted", "destructiveHint": False, "openWorldHint": True},
         }
         for name in TOOLS + script().get("more", [])
     ]
@@ -105,7 +106,11 @@ def call(name, arguments, meta):
 
 def answer(method, params):
     match method:
-        case "initialize":
+        case "server/discover" if script().get("modern"):
+            return {"result": {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}}
+        case "server/discover":
+            sys.exit("expected initialize")
+        case "initialize" if not script().get("modern"):
             info = {"name": "scripted", "version": "1"}
             hello = {"capabilities": {"tools": {"listChanged": True}}, "serverInfo": info}
             return {"result": {"protocolVersion": "2025-06-18", **hello}}
@@ -119,6 +124,8 @@ def answer(method, params):
 def main():
     record(start=os.getpid())
     print("scripted server starting", file=sys.stderr)
+    if banner := script().get("banner"):
+        print(banner, flush=True)
     if last_words := script().get("die"):
         sys.exit(f"{last_words} {os.environ.get('API_TOKEN')}")
     if script().get("mute"):
@@ -128,6 +135,8 @@ def main():
         if message["method"] == "notifications/cancelled":
             record(cancelled=message["params"]["requestId"])
         elif "id" in message and (reply := answer(message["method"], message.get("params", {}))):
+            if script().get("modern") and "result" in reply:
+                reply["result"] |= {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
             send(id=message["id"], **reply)
     if script().get("stubborn"):
         signal.signal(signal.SIGTERM, signal.SIG_IGN)

@@ -19,6 +19,7 @@ class Gateway(StandIn):
         super().__init__()
         self.calls = 0
         self.call_reply = None
+        self.stops_after_listing = False
         self.route("POST", "/mcp")(self._rpc)
 
     def _rpc(self, request):
@@ -37,6 +38,8 @@ class Gateway(StandIn):
             self.calls += 1
             if self.call_reply:
                 return self.call_reply
+        if message["method"] == "tools/list" and self.stops_after_listing:
+            self.__exit__()
         if message["method"] not in results:
             return Reply(400 if "id" in message else 202, b"")
         return {"jsonrpc": "2.0", "id": message["id"], "result": results[message["method"]]}
@@ -73,6 +76,16 @@ async def test_a_call_is_sent_once_and_its_failure_is_unknown_when_in_doubt(repl
 
             gateway.call_reply = None
             assert text_of(await run(connector, "pay")) == "paid"
+
+
+async def test_a_call_whose_connection_is_refused_is_known_not_to_have_run():
+    with Gateway() as gateway:
+        async with aclosing(mcp_connector(f"{gateway.url}/mcp")) as connector:
+            await connector.descriptors()
+            gateway.stops_after_listing = True
+            with pytest.raises(NotExecuted, match="cannot be reached"):
+                await run(connector, "pay")
+    assert gateway.calls == 0
 
 
 @pytest.mark.parametrize("transport", [None, "sse"])

@@ -62,14 +62,20 @@ async def test_principals_never_share_a_session_even_with_equal_headers(quiet):
         await until(lambda: quiet.listeners == 3)
 
 
-async def test_a_full_pool_makes_callers_wait_and_idle_sessions_close(quiet):
-    connector = mcp_connector(quiet.url, headers=own_token, max_sessions=3, idle_timeout=1)
+async def test_a_full_pool_serves_everyone_and_keeps_no_more_than_its_size(quiet):
+    connector = mcp_connector(quiet.url, headers=own_token, max_sessions=3)
     async with aclosing(connector):
         users = [f"u{n}" for n in range(12)]
         calls = (run(connector, "whoami", ctx=as_user(user)) for user in users)
         answers = [text_of(outcome) for outcome in await asyncio.gather(*calls)]
         assert answers == [f"Bearer token-of-{user}" for user in users]
-        await until(lambda: quiet.listeners <= 3, seconds=0.9)
+        await until(lambda: quiet.listeners == 3)
+
+
+async def test_an_idle_session_closes_and_the_next_call_opens_another(quiet):
+    async with aclosing(mcp_connector(quiet.url, headers=own_token, idle_timeout=0.5)) as connector:
+        await run(connector, "whoami")
+        await until(lambda: quiet.listeners == 1)
         await until(lambda: quiet.listeners == 0)
         assert (await run(connector, "whoami")).status == "ok"
 

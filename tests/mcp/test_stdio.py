@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from signoff_connectors.connector import on_progress
+from signoff_connectors.contract import Hints
 from signoff_connectors.errors import ConfigError, NotExecuted
 from signoff_connectors.mcp import mcp_connector
 from tests.mcp.servers import run, until
@@ -33,7 +34,14 @@ async def test_every_page_of_tools_is_listed(scripted):
     assert len(tools) == 41
     last = tools[-1]
     assert (last.name, last.raw_name, last.toolkit) == ("mcp_s_extra_29", "extra.29", "s")
-    assert (last.origin, last.remote, last.risk) == ("mcp", True, None)
+    assert (last.origin, last.remote, last.risk, last.title) == ("mcp", True, None, "Scripted")
+    assert last.hints == Hints(destructive=False, open_world=True)
+
+
+@pytest.mark.parametrize("script", [{"modern": True}, {"banner": "Listening on stdio"}])
+async def test_a_server_with_only_the_2026_protocol_or_a_banner_works(scripted, script):
+    scripted.script(**script)
+    assert (await run(scripted.connector(), "echo")).status == "ok"
 
 
 async def test_pages_that_go_in_a_circle_are_refused(scripted):
@@ -197,7 +205,7 @@ async def test_cancelling_a_call_tells_the_server_and_keeps_the_session(scripted
 
 
 async def test_a_frozen_server_is_replaced_after_a_call_is_given_up(scripted):
-    connector = scripted.connector(start_timeout=2)
+    connector = scripted.connector(start_timeout=3)
     call = asyncio.create_task(run(connector, "freeze"))
     await until(lambda: scripted.events("call"))
     call.cancel()

@@ -24,7 +24,7 @@ from signoff_connectors.mcp.link import Link, Streams
 
 log = get_logger(__name__)
 
-_LINES_KEPT = 12
+_LINES_KEPT = 20
 _LONGEST_LINE = 300
 # The docker client needs these to find its engine. They do not enter the container.
 _ENGINE_VARIABLES = (

@@ -170,14 +170,19 @@ class Session:
             self._settled.set()
 
     async def _connect(self) -> None:
+        server = self._endpoint.server
+        # Some local servers exit, or fall silent, unless `initialize` is the first thing they hear.
+        probe = server.transport == "http"
         try:
-            await self._serve()
-        except Exception:
-            if self._endpoint.server.type or self._client or self._link.status not in _MAYBE_SSE:
+            await self._serve(probe=probe)
+        except Exception as error:
+            if self._client:
+                raise
+            self._speaks_sse = probe and not server.type and self._link.status in _MAYBE_SSE
+            if not self._speaks_sse and (server.url or not _was_rejected(error)):
                 raise
             self._link.trouble = None
-            self._speaks_sse = True
-            await self._serve()
+            await self._serve(probe=not server.url)
 
     @asynccontextmanager
     async def _transport(self) -> AsyncIterator[Streams]:
@@ -188,10 +193,11 @@ class Session:
         async with transport as (incoming, outgoing):
             yield WatchedReader(incoming, self._link), outgoing
 
-    async def _serve(self) -> None:
+    async def _serve(self, *, probe: bool) -> None:
+        """With `probe`, offer the 2026 protocol before the older handshake."""
         async with Client(
             self._transport(),
-            mode="legacy" if self._speaks_sse else "auto",
+            mode="auto" if probe else "legacy",
             message_handler=self._notice,
             cache=None,
             # A result that breaks its schema must still reach the caller: the tool has run.
@@ -261,9 +267,17 @@ async def _list_all(client: Client) -> list[types.Tool]:
     return tools + page.tools
 
 
+def _innermost(error: BaseException) -> BaseException:
+    return _innermost(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
+def _was_rejected(error: BaseException) -> bool:
+    error = _innermost(error)
+    return isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError)
+
+
 def _cause(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = _innermost(error)
     if isinstance(error, ConnectionClosedError):
         return "it stopped before it had listed its tools"
     return str(error)[:1000] or type(error).__name__

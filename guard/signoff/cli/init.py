@@ -3,11 +3,15 @@
 import json
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from signoff.cli import common
+
+if TYPE_CHECKING:
+    from signoff.project import Project
+    from signoff_connectors.mcp.clients import ClientConfig
 
 Preset = StrEnum("Preset", "cautious readonly autopilot")
 
@@ -24,6 +28,15 @@ def init(
             " autopilot runs what it can and logs it."
         ),
     ] = None,
+    client_file: Annotated[
+        Path | None,
+        typer.Option(
+            "--from",
+            metavar="FILE",
+            help="Add the MCP servers of Claude Desktop, Claude Code, Cursor or VS Code to"
+            " guard.json. Their secrets are not copied.",
+        ),
+    ] = None,
 ) -> None:
     """Create the project's folder. Files that exist are left as they are."""
     from signoff.policy import PRESETS
@@ -34,11 +47,38 @@ def init(
     policy = PRESETS[preset or "cautious"]
     if preset and project.policy_file.exists() and _differs(project.policy_file, policy):
         raise Conflict(f"{project.policy_file} exists. Move it away to start from another preset")
+    imported = _read_client(client_file, project) if client_file else None
     project.make_data_folder()
     _create(project.settings_file, _as_text({"mcpServers": {}}))
     _create(project.policy_file, policy)
     _create(project.overrides_file, _as_text({"format": "vendo/overrides@3", "tools": {}}))
-    common.say(_NEXT.format(settings=project.settings_file, folder=project.folder))
+    if imported:
+        _add_servers(imported, project.settings_file)
+    else:
+        common.say(_NEXT.format(settings=project.settings_file, folder=project.folder))
+
+
+def _read_client(file: Path, project: "Project") -> "ClientConfig":
+    from signoff.settings import read_settings
+    from signoff_connectors.mcp.clients import read_client_config
+
+    root, known = project.folder.absolute().parent, read_settings(project).mcp_servers
+    return read_client_config(file.expanduser(), project=root, beside=known)
+
+
+def _add_servers(imported: "ClientConfig", file: Path) -> None:
+    from signoff_connectors.files import parse_json, read_bytes, write_json
+
+    if imported.servers:
+        settings = parse_json(read_bytes(file), file)
+        for name, server in imported.servers.items():
+            entry = server.model_dump(mode="json", exclude_defaults=True)
+            settings.setdefault("mcpServers", {})[name] = entry
+        write_json(file, settings)
+        common.say(f"Added   {', '.join(imported.servers)} to {file}")
+    if imported.notes:
+        common.say("\n" + "\n".join(imported.notes))
+    common.say("\nNext: run `signoff tools`.")
 
 
 def _differs(file: Path, policy: str) -> bool:

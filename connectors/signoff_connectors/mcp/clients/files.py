@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -44,22 +45,33 @@ def read_jsonc(path: Path) -> Any:
     return parse_json(text, path)
 
 
-def read_client_config(path: Path, *, project: Path) -> ClientConfig:
-    """The servers in a client's file, for the project whose folder is `project`."""
-    path, project = path.absolute(), project.resolve()
+def read_client_config(
+    path: Path, *, project: Path, beside: Mapping[str, McpServer] | None = None
+) -> ClientConfig:
+    """The servers in a client's file, for the project whose folder is `project`.
+
+    `beside` are servers that the project has already. They keep their names and their variables.
+    """
+    beside = beside or {}
+    project = project.resolve()
     document = _object(read_jsonc(path))
     notes: list[str] = []
     section = _object(document.get("mcp")) or document  # VS Code's settings.json nests them.
     entries = _object(section.get("servers")) | _object(section.get("mcpServers"))
     entries = _with_project_scope(entries, _object(document.get("projects")), project, notes)
-    reader = EntryReader(_workspace(path, project), project, section.get("inputs"), notes)
+    reader = EntryReader(
+        _workspace(path.absolute(), project), project, section.get("inputs"), notes
+    )
     read = {name: found for name, entry in entries.items() if (found := reader.read(name, entry))}
     if not read:
         cause = 'has no MCP server to import. Clients keep them under "mcpServers" or "servers"'
         raise ConfigError("\n".join([f"{path}: {cause}", *notes]))
 
-    referenced = {name for entry in read.values() for name in _variables(entry.server)}
-    mover = SecretMover(taken=referenced)
+    for name in sorted(read.keys() & beside.keys()):
+        notes.append(f'Left out "{name}": the project has a server of that name.')
+        del read[name]
+    everyone = [*beside.values(), *(entry.server for entry in read.values())]
+    mover = SecretMover(taken={name for server in everyone for name in _variables(server)})
     servers = {name: mover.move(name, entry) for name, entry in read.items()}
     for variable, secret in mover.secrets.items():
         notes.append(f"Set {variable} in the environment to {secret.place}. It was not copied.")
