@@ -7,6 +7,7 @@ from signoff_connectors.lazy import lazy_exports
 if TYPE_CHECKING:
     from signoff.approvals.model import Approval, Claim, Decision, Grant, Via
     from signoff.blocking import BlockingGuard
+    from signoff.client import Client
     from signoff.guard import Guard
     from signoff.protect import ApprovalPending, CallBlocked, CallFailed, CallStopped
     from signoff.store import StoreUnavailable
@@ -26,6 +27,7 @@ else:
         {
             "signoff.approvals.model": ["Approval", "Claim", "Decision", "Grant", "Via"],
             "signoff.blocking": ["BlockingGuard"],
+            "signoff.client": ["Client"],
             "signoff.guard": ["Guard"],
             "signoff.protect": ["ApprovalPending", "CallBlocked", "CallFailed", "CallStopped"],
             "signoff.store": ["StoreUnavailable"],
@@ -56,6 +58,7 @@ __all__ = [
     "CallFailed",
     "CallStopped",
     "Claim",
+    "Client",
     "ConfigError",
     "Conflict",
     "Decision",

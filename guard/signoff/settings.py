@@ -8,6 +8,7 @@ from pydantic import Field
 from signoff.audit.settings import Retention
 from signoff.limits import Limit
 from signoff.project import Project
+from signoff.server.settings import AuthSettings
 from signoff_connectors.composio.settings import ComposioSettings
 from signoff_connectors.contract import Model
 from signoff_connectors.durations import Duration
@@ -30,6 +31,7 @@ class Settings(Model):
     secrets: list[str] = Field(default_factory=list)
     """`${ENV}` references to values that must never reach the log."""
     retention: Retention = Field(default_factory=Retention)
+    auth: AuthSettings = Field(default_factory=AuthSettings)
 
 
 def read_settings(project: Project) -> Settings:

@@ -1,0 +1,91 @@
+"""`client.approvals`: the queue, as the token's holder may see and decide it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal
+from urllib.parse import quote
+
+from signoff.approvals.model import Approval, ApprovalPage, BatchResult, GrantScope, State
+from signoff.client.transport import Transport, encode
+from signoff_connectors.contract import Json
+from signoff_connectors.durations import format_duration
+
+
+def path_to(collection: str, id: str, action: str = "") -> str:
+    # Dots are escaped too, since `..` would otherwise lead to another route.
+    segment = quote(id or " ", safe="", errors="replace").replace(".", "%2E")
+    return f"/v1/{collection}/{segment}/{action}".rstrip("/")
+
+
+@dataclass(frozen=True)
+class RemoteApprovals:
+    _transport: Transport
+
+    async def get(self, id: str) -> Approval:
+        return Approval.model_validate(await self._transport.send("GET", path_to("approvals", id)))
+
+    async def pending(self) -> list[Approval]:
+        page = await self.page(limit=500)
+        found = page.items
+        while page.next:
+            page = await self.page(limit=500, after=page.next)
+            found += page.items
+        return found
+
+    async def page(
+        self,
+        state: State | None = "pending",
+        *,
+        subject: str | None = None,
+        decidable: bool = False,
+        after: str | None = None,
+        limit: int = 50,
+        newest_first: bool = False,
+    ) -> ApprovalPage:
+        filters = {"state": state or "all", "subject": subject, "decidable": decidable}
+        params = filters | {"after": after, "limit": limit, "newestFirst": newest_first}
+        page = await self._transport.send("GET", "/v1/approvals", params=params)
+        return ApprovalPage.model_validate(page)
+
+    async def approve(
+        self,
+        id: str,
+        *,
+        comment: str | None = None,
+        grant: GrantScope | None = None,
+        until: datetime | timedelta = timedelta(hours=1),
+    ) -> Approval:
+        end = format_duration(until) if isinstance(until, timedelta) else until.isoformat()
+        return await self._decide(id, "approve", {"comment": comment, "grant": grant, "until": end})
+
+    async def deny(self, id: str, *, reason: str | None = None) -> Approval:
+        return await self._decide(id, "deny", {"reason": reason})
+
+    async def cancel(self, id: str, *, reason: str | None = None) -> Approval:
+        return await self._decide(id, "cancel", {"reason": reason})
+
+    async def settle(self, id: str, *, ran: bool, comment: str | None = None) -> Approval:
+        return await self._decide(id, "settle", {"ran": ran, "comment": comment})
+
+    async def approve_many(
+        self, ids: Iterable[str], *, comment: str | None = None
+    ) -> list[BatchResult]:
+        return await self._batch("approve", ids, comment)
+
+    async def deny_many(
+        self, ids: Iterable[str], *, reason: str | None = None
+    ) -> list[BatchResult]:
+        return await self._batch("deny", ids, reason)
+
+    async def _decide(self, id: str, action: str, body: Json) -> Approval:
+        path = path_to("approvals", id, action)
+        decided = await self._transport.send("POST", path, encode(body), repeatable=False)
+        return Approval.model_validate(decided)
+
+    async def _batch(
+        self, action: Literal["approve", "deny"], ids: Iterable[str], comment: str | None
+    ) -> list[BatchResult]:
+        body = encode({"action": action, "ids": list(ids), "comment": comment})
+        page = await self._transport.send("POST", "/v1/approvals/batch", body, repeatable=False)
+        return [BatchResult.model_validate(item) for item in page["items"]]

@@ -1,0 +1,138 @@
+"""Requests to the service, on a loop of their own, so that callers may be on any loop or thread."""
+
+import asyncio
+import json
+import os
+import threading
+import time
+from collections.abc import Coroutine, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import httpx2
+from pydantic_core import to_jsonable_python
+
+from signoff.background import Background
+from signoff.server.identity import NotSignedIn
+from signoff.server.wire import Unavailable
+from signoff_connectors.contract import Json
+from signoff_connectors.errors import ConfigError, Conflict, NotAllowed, NotFound, SignoffError
+
+T = TypeVar("T")
+
+
+class TooLarge(SignoffError):
+    """The service refused a body for its size or depth."""
+
+
+_ERRORS: dict[int, type[SignoffError]] = {
+    401: NotSignedIn,
+    403: NotAllowed,
+    404: NotFound,
+    409: Conflict,
+    413: TooLarge,
+}
+_NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
+_CONNECT_SECONDS = 5
+
+
+@dataclass(slots=True)
+class Delivery:
+    """What is known of the tries that got no answer."""
+
+    in_doubt: bool = False
+    """One of them may have reached the service and been acted on."""
+
+
+def encode(body: Json) -> bytes:
+    """Raises TypeError, ValueError or RecursionError for what is not JSON."""
+    text = json.dumps(
+        body, allow_nan=False, ensure_ascii=False, separators=(",", ":"), default=to_jsonable_python
+    )
+    return text.encode(errors="backslashreplace")
+
+
+class Transport:
+    def __init__(self, url: str, token: str, timeout: float, retry_for: float) -> None:
+        self.url, token = url.strip().rstrip("/"), token.strip()
+        if not self.url.startswith(("http://", "https://")):
+            raise ConfigError("The service's address must start with http:// or https://")
+        if not (token and token.isascii() and token.isprintable()):
+            raise ConfigError("The service needs a token. `signoff token create` makes one")
+        self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        self._timeout, self._retry_for = timeout, retry_for
+        self._opened: tuple[int, Background, httpx2.AsyncClient] | None = None
+        self._opening = threading.Lock()
+
+    async def send(
+        self,
+        method: str,
+        path: str,
+        body: bytes | None = None,
+        *,
+        params: Mapping[str, Any] | None = None,
+        wait: float = 0,
+        repeatable: bool = True,
+        delivery: Delivery | None = None,
+    ) -> Any:
+        """The answer's JSON. A request that may have arrived is sent again only if `repeatable`."""
+        background, http = self._open()
+        given = {name: value for name, value in (params or {}).items() if value is not None}
+        timeout = httpx2.Timeout(self._timeout + wait, connect=_CONNECT_SECONDS)
+        request = http.build_request(
+            method, self.url + path, content=body, params=given, timeout=timeout
+        )
+        work = self._insist(http, request, repeatable, delivery or Delivery())
+        return await asyncio.wrap_future(background.start(work))
+
+    async def _insist(
+        self, http: httpx2.AsyncClient, request: httpx2.Request, repeatable: bool, tries: Delivery
+    ) -> Any:
+        give_up, pause = None, 0.05
+        while True:
+            try:
+                response = await http.send(request)
+                if response.is_success:
+                    return response.json()
+                code, cause = _problem(response)
+                if response.status_code < 500 and response.status_code not in (408, 429):
+                    raise _ERRORS.get(response.status_code, SignoffError)(cause)
+                # Only the service itself can say that it did nothing. A proxy does not know.
+                tries.in_doubt |= code != "unavailable"
+            except (httpx2.RequestError, ValueError) as error:
+                tries.in_doubt |= not isinstance(error, _NEVER_SENT)
+                cause = str(error) or type(error).__name__
+            give_up = give_up or time.monotonic() + self._retry_for
+            if (tries.in_doubt and not repeatable) or time.monotonic() >= give_up:
+                place = request.url.netloc.decode()
+                raise Unavailable(f"The signoff service at {place} did not answer: {cause}")
+            await asyncio.sleep(pause := min(pause * 2, 1))
+
+    def wait(self, work: Coroutine[Any, Any, T]) -> T:
+        return self._open()[0].wait(work)
+
+    def close(self) -> None:
+        with self._opening:
+            opened, self._opened = self._opened, None
+        if opened and opened[0] == os.getpid():
+            _, background, http = opened
+            background.wait(http.aclose())
+            background.stop()
+
+    def _open(self) -> tuple[Background, httpx2.AsyncClient]:
+        with self._opening:
+            if self._opened is None or self._opened[0] != os.getpid():
+                # Long polls must not queue behind each other. An idle connection is dropped before
+                # a server would drop it, which would leave the next request in doubt.
+                limits = httpx2.Limits(max_connections=None, keepalive_expiry=2)
+                http = httpx2.AsyncClient(headers=self._headers, limits=limits)
+                self._opened = os.getpid(), Background(), http
+            return self._opened[1:]
+
+
+def _problem(response: httpx2.Response) -> tuple[str | None, str]:
+    try:
+        body = response.json()
+        return body["code"], body["detail"]
+    except (ValueError, KeyError, TypeError):
+        return None, f"HTTP {response.status_code} {response.reason_phrase}"

@@ -1,0 +1,124 @@
+"""The queue: reading it, and deciding what is in it."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query
+
+from signoff.approvals.model import Approval, ApprovalPage, BatchResult, State
+from signoff.server.access import Approver, SignedIn, TheGuard
+from signoff.server.identity import Identity
+from signoff.server.wire import ApproveRequest, BatchRequest, DenyRequest, Page, SettleRequest
+from signoff_connectors.contract import Principal
+from signoff_connectors.errors import NotFound
+
+router = APIRouter(prefix="/approvals", tags=["approvals"])
+
+
+@router.get("")
+async def list_approvals(
+    who: SignedIn,
+    guard: TheGuard,
+    state: State | Literal["all"] = "pending",
+    subject: str | None = None,
+    decidable: bool = False,
+    after: str | None = None,
+    limit: Annotated[int, Query(ge=1, le=500)] = 50,
+    newest_first: Annotated[bool, Query(alias="newestFirst")] = False,
+) -> ApprovalPage:
+    """Approvers and auditors see their tenant's calls, and others their own. Follow `next`."""
+    if not _reviews(who) and not who.acts_for_others:
+        if subject not in (None, who.subject):
+            return ApprovalPage(items=[])
+        subject = who.subject
+    page = await guard.approvals.page(
+        None if state == "all" else state,
+        by=who.principal,
+        subject=subject,
+        decidable=decidable,
+        after=after,
+        limit=limit,
+        newest_first=newest_first,
+    )
+    items = [_as_seen(item, who) for item in page.items if _may_see(item, who)]
+    return ApprovalPage(items=[i for i in items if i.may_decide or not decidable], next=page.next)
+
+
+@router.get("/{id}")
+async def get_approval(who: SignedIn, guard: TheGuard, id: str) -> Approval:
+    approval = await guard.approvals.get(id, by=who.principal)
+    if not _may_see(approval, who):
+        raise NotFound(f"There is no approval {id}")
+    return _as_seen(approval, who)
+
+
+@router.post("/{id}/approve")
+async def approve(
+    who: Approver,
+    guard: TheGuard,
+    id: str,
+    body: ApproveRequest = ApproveRequest(),  # noqa: B008
+) -> Approval:
+    """Vote for a call. With `grant`, the vote also stands for later calls, up to `until`."""
+    return await guard.approvals.approve(id, by=who.principal, via=who.via("api"), **dict(body))
+
+
+@router.post("/{id}/deny")
+async def deny(
+    who: Approver,
+    guard: TheGuard,
+    id: str,
+    body: DenyRequest = DenyRequest(),  # noqa: B008
+) -> Approval:
+    """Stop a call for good. The agent sees the reason."""
+    return await guard.approvals.deny(id, by=who.principal, via=who.via("api"), **dict(body))
+
+
+@router.post("/{id}/settle")
+async def settle(who: Approver, guard: TheGuard, id: str, body: SettleRequest) -> Approval:
+    """Say whether a call whose outcome is unknown took effect."""
+    return await guard.approvals.settle(id, by=who.principal, via=who.via("api"), **dict(body))
+
+
+@router.post("/{id}/cancel")
+async def cancel(
+    who: SignedIn,
+    guard: TheGuard,
+    id: str,
+    body: DenyRequest = DenyRequest(),  # noqa: B008
+) -> Approval:
+    """Withdraw a call of your own. An admin may withdraw any."""
+    if not who.made((await get_approval(who, guard, id)).context):
+        who.require("admin")
+    ended = await guard.approvals.cancel(id, by=who.principal, via=who.via("api"), **dict(body))
+    return _as_seen(ended, who)
+
+
+@router.post("/batch")
+async def decide_many(who: Approver, guard: TheGuard, body: BatchRequest) -> Page[BatchResult]:
+    """Each call is decided by itself, so one refusal does not stop the others."""
+    desk, by, via = guard.approvals, who.principal, who.via("api")
+    if body.action == "approve":
+        return Page(items=await desk.approve_many(body.ids, by=by, comment=body.comment, via=via))
+    return Page(items=await desk.deny_many(body.ids, by=by, reason=body.comment, via=via))
+
+
+def _reviews(who: Identity) -> bool:
+    return who.holds("approver", "auditor")
+
+
+def _may_see(approval: Approval, who: Identity) -> bool:
+    return _reviews(who) or who.made(approval.context)
+
+
+def _as_seen(approval: Approval, who: Identity) -> Approval:
+    if not who.holds("approver"):
+        why_not = "Deciding needs a person's credential with the role approver."
+        approval = approval.model_copy(update={"may_decide": False, "why_not": why_not})
+    if _reviews(who):
+        return approval
+    # An agent learns who voted, but not what policy knows about them.
+    votes = [
+        vote.model_copy(update={"voter": Principal(subject=vote.voter.subject, tenant=who.tenant)})
+        for vote in approval.votes
+    ]
+    return approval.model_copy(update={"votes": votes})

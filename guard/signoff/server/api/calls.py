@@ -1,0 +1,157 @@
+"""What an agent uses: tools, calls and claims."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request
+
+from signoff.approvals import records
+from signoff.approvals.model import Claim
+from signoff.approvals.records import Record
+from signoff.guard import Guard
+from signoff.server.access import Caller, SignedIn, TheGuard
+from signoff.server.identity import ROLES, Identity, came_through_service
+from signoff.server.service import service_of
+from signoff.server.tracing import Step, traced
+from signoff.server.waiting import TICK, see_through, wait_until
+from signoff.server.wire import (
+    CallRequest,
+    Claimed,
+    ClaimRequest,
+    FinishRequest,
+    Page,
+    ResumeRequest,
+    Unavailable,
+    Wait,
+)
+from signoff.tool import GradedTool
+from signoff_connectors.contract import RunContext, ToolCall, ToolOutcome
+from signoff_connectors.errors import NotFound
+
+router = APIRouter(tags=["calls"])
+
+QueryWait = Annotated[Wait, Query()]
+
+_STATED = ("run_id", "agent", "presence", "intent", "targets", "metadata", "grant")
+
+
+@router.get("/tools")
+async def list_tools(
+    who: SignedIn,
+    guard: TheGuard,
+    on_behalf_of: Annotated[str | None, Query(alias="onBehalfOf", max_length=256)] = None,
+    all: bool = False,
+) -> Page[GradedTool]:
+    """The tools on offer to agents. With `all`, an approver or auditor sees the hidden ones too."""
+    who.require(*(("approver", "auditor") if all else ROLES))
+    ctx = who.context("api", subject=on_behalf_of)
+    return Page(items=await guard.tools(ctx, surface=None if all else "agent"))
+
+
+@router.post("/calls")
+async def call_tool(
+    request: Request, who: Caller, guard: TheGuard, body: CallRequest, wait: QueryWait = 0
+) -> ToolOutcome:
+    """Answers 200 with the outcome, whatever its status. A call with an id is safe to repeat."""
+    call, ctx = _read(request, who, body)
+    deadline = time.monotonic() + max(wait, body.wait)
+    first = traced(call.tool, ctx.venue, guard.call(call, ctx))
+    step = await see_through(request, first, tell_of_leaving=not call.id)
+
+    def resume() -> Coroutine[Any, Any, ToolOutcome]:
+        return traced(call.tool, ctx.venue, guard.resume(step.approval_id or ""))
+
+    return await _hold(request, step, resume, deadline, not call.id)
+
+
+@router.post("/approvals/{id}/resume")
+async def resume_call(
+    request: Request,
+    who: Caller,
+    guard: TheGuard,
+    id: str,
+    body: ResumeRequest = ResumeRequest(),  # noqa: B008
+    wait: QueryWait = 0,
+) -> ToolOutcome:
+    """Continue a parked call of your own, or fetch its result, without repeating it."""
+    _check_not_draining(request)
+    record = await _own_call(guard, who, id)
+    deadline, unnamed = time.monotonic() + max(wait, body.wait), not record.header.call_id
+
+    def resume() -> Coroutine[Any, Any, ToolOutcome]:
+        return traced(record.header.tool, record.ctx.venue, guard.resume(id, collect=body.collect))
+
+    step = await see_through(request, resume(), tell_of_leaving=unnamed)
+    return await _hold(request, step, resume, deadline, unnamed)
+
+
+@router.post("/claims")
+async def begin_call(
+    request: Request, who: Caller, guard: TheGuard, body: ClaimRequest, wait: QueryWait = 0
+) -> Claimed | ToolOutcome:
+    """For a tool that you execute. Run it only on the status `claimed`, with the claim's `args`."""
+    call, ctx = _read(request, who, body)
+    deadline = time.monotonic() + max(wait, body.wait)
+
+    def begin() -> Coroutine[Any, Any, Claim | ToolOutcome]:
+        return traced(call.tool, ctx.venue, guard.begin(call, ctx, body.descriptor, trusted=False))
+
+    step = await _hold(request, await see_through(request, begin()), begin, deadline, False)
+    return Claimed(claim=step) if isinstance(step, Claim) else step
+
+
+@router.post("/claims/{id}/finish")
+async def finish_call(
+    request: Request, who: Caller, guard: TheGuard, id: str, body: FinishRequest
+) -> ToolOutcome:
+    """Record the end of a claimed call. A claim is finished once."""
+    record = await _own_call(guard, who, id)
+    claim = Claim(id=id, token=body.token, tool=record.header.tool, args={})
+    # `detail` stays in the log for good and speaks for a connector, so no caller may write it.
+    outcome = body.outcome.model_copy(update={"detail": {}})
+    return await see_through(request, guard.finish(claim, outcome))
+
+
+def _read(request: Request, who: Identity, body: CallRequest) -> tuple[ToolCall, RunContext]:
+    _check_not_draining(request)
+    stated = {name: getattr(body, name) for name in _STATED}
+    ctx = who.context("api", **dict(body.on_behalf_of or {}), **stated)
+    return ToolCall(id=body.id, tool=body.tool, args=body.args), ctx
+
+
+def _check_not_draining(request: Request) -> None:
+    if service_of(request).draining:
+        raise Unavailable("The service is shutting down, so this request ran nothing. Repeat it")
+
+
+async def _own_call(guard: Guard, who: Identity, id: str) -> Record:
+    record = await guard.core.store.lookup(lambda db: records.get(db, id))
+    # A call that a host parked in its own process is the host's to run.
+    if record and who.made(record.ctx) and (record.ended_at or came_through_service(record.ctx)):
+        return record
+    raise NotFound(f"You have no call {id}")
+
+
+async def _hold(
+    request: Request,
+    step: Step,
+    again: Callable[[], Coroutine[Any, Any, Step]],
+    deadline: float,
+    unnamed: bool,
+) -> Step:
+    """Wait outside the guard, where giving up can never interrupt a call that has begun to run."""
+    store = service_of(request).guard.core.store
+    while isinstance(step, ToolOutcome) and step.status == "pending-approval":
+
+        async def is_decided(id: str = step.approval_id or "") -> bool:
+            record = await store.lookup(lambda db: records.get(db, id))
+            return record is None or record.state != "pending"
+
+        if step.cause == "frozen":
+            await asyncio.sleep(max(0, min(TICK, deadline - time.monotonic())))
+        if not await wait_until(request, is_decided, deadline):
+            break
+        step = await see_through(request, again(), tell_of_leaving=unnamed)
+    return step

@@ -1,0 +1,108 @@
+"""Errors as `application/problem+json` (RFC 9457), or as a page for a browser."""
+
+import json
+from collections.abc import Mapping
+from http import HTTPStatus
+from urllib.parse import urlencode
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.responses import RedirectResponse, Response
+
+from signoff.server.access import address_of, known_identity, signed_in
+from signoff.server.identity import NotSignedIn
+from signoff.server.service import local_path, service_of
+from signoff.server.wire import Problem, Unavailable
+from signoff.store import StoreUnavailable
+from signoff_connectors.errors import Conflict, NotAllowed, NotFound, SignoffError
+from signoff_connectors.logs import get_logger
+
+log = get_logger(__name__)
+
+MEDIA_TYPE = "application/problem+json"
+
+_KINDS: list[tuple[type[SignoffError], int, str]] = [
+    (NotSignedIn, 401, "not-signed-in"),
+    (NotAllowed, 403, "not-allowed"),
+    (NotFound, 404, "not-found"),
+    (Conflict, 409, "conflict"),
+    (StoreUnavailable, 503, "store-unavailable"),
+    (Unavailable, 503, "unavailable"),
+    (SignoffError, 422, "invalid-request"),
+]
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+_MOST_MISTAKES = 10
+
+
+def problem(
+    status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
+) -> Response:
+    body = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail[:2000])
+    # Escaped to ASCII, since the detail may quote a request's lone surrogate.
+    text = json.dumps(dict(body))
+    return Response(text, status, headers or _HEADERS.get(status), MEDIA_TYPE)
+
+
+def handle_errors(app: FastAPI) -> None:
+    for kind in (SignoffError, HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, answer)
+    app.add_exception_handler(ClientDisconnect, _left)
+    app.add_exception_handler(Exception, _crashed)
+
+
+async def answer(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        return await _invalid(request, error)
+    if isinstance(error, HTTPException):
+        code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "-")
+        return await _show(request, error.status_code, code, str(error.detail), error.headers)
+    status, code = next((status, code) for kind, status, code in _KINDS if isinstance(error, kind))
+    detail = str(error)
+    if isinstance(error, StoreUnavailable):
+        log.error("request refused", error=detail)
+        detail = "The database cannot be reached. Try again later"
+    if isinstance(error, NotAllowed) and (who := known_identity(request)):
+        route = f"{request.method} {getattr(request.scope.get('route'), 'path', '')}"
+        about = {"route": route, "signIn": who.sign_in, "tokenId": who.token_id}
+        await service_of(request).failures.record(
+            "refused", about, who=who.principal, address=address_of(request)
+        )
+    return await _show(request, status, code, detail)
+
+
+async def _invalid(request: Request, error: RequestValidationError) -> Response:
+    mistakes = error.errors()[:_MOST_MISTAKES]
+    if mistakes[0]["type"] == "json_invalid":
+        # A body is parsed before any dependency runs, and a stranger is told only to sign in.
+        try:
+            await signed_in(request)
+        except SignoffError as refusal:
+            return await answer(request, refusal)
+    lines = [f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in mistakes]
+    if isinstance(error.body, bytes) and error.body:
+        lines = ["Send the body as JSON, with `Content-Type: application/json`"]
+    return await _show(request, 422, "invalid-request", "; ".join(lines))
+
+
+async def _show(
+    request: Request, status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
+) -> Response:
+    page, path = service_of(request).error_page, request.scope["signoff.path"]
+    if path.startswith("/v1/") or "text/html" not in request.headers.get("accept", ""):
+        return problem(status, code, detail, headers)
+    if status == 401:
+        query = request.scope["query_string"].decode("latin-1")
+        back = local_path(request, path) + (f"?{query}" if query else "")
+        onward = f"?{urlencode({'next': back})}" if request.method == "GET" else ""
+        return RedirectResponse(local_path(request, f"/sign-in{onward}"), 303)
+    return await page(request, status, detail) if page else problem(status, code, detail, headers)
+
+
+async def _crashed(request: Request, error: Exception) -> Response:
+    return problem(500, "internal-error", "The service failed. Its log has the cause")
+
+
+async def _left(request: Request, error: Exception) -> Response:
+    return Response(status_code=400)

@@ -1,0 +1,51 @@
+"""The audit filters in a URL, held to what the viewer may see."""
+
+from typing import Annotated, Any
+
+from fastapi import Depends, Request
+from pydantic.alias_generators import to_camel
+
+from signoff.server.access import Auditor
+from signoff.server.identity import Identity
+from signoff_audit.queries import Query
+from signoff_connectors.errors import NotAllowed
+from signoff_connectors.files import to_model
+
+_TIMES = ("start", "end")
+_FILTERS = [to_camel(name) for name in Query.model_fields if name not in _TIMES]
+
+OPENAPI_FILTERS: dict[str, Any] = {
+    "parameters": [
+        {"name": name, "in": "query", "schema": schema}
+        for names, schema in (
+            (_FILTERS, {"type": "array", "items": {"type": "string"}}),
+            (_TIMES, {"type": "string", "examples": ["2026-12-01", "7d"]}),
+        )
+        for name in names
+    ]
+}
+
+
+def within_tenant(query: Query, who: Identity) -> Query:
+    """The default tenant keeps the log, and so reads all of it. Any other reads its own events."""
+    if not who.tenant:
+        return query
+    if set(query.filters().get("tenant", ())) - {who.tenant}:
+        raise NotAllowed("You can read only your own tenant's events")
+    return query.model_copy(update={"tenant": (who.tenant,)})
+
+
+def visible_tenant(who: Identity) -> str | None:
+    """The same rule, for the methods that take a `tenant`, where None means all."""
+    return who.tenant or None
+
+
+async def audit_query(request: Request, who: Auditor) -> Query:
+    """A filter may be repeated. An empty one, as a form sends it, is no filter."""
+    sent = request.query_params
+    asked: dict[str, Any] = {name: sent[name] for name in _TIMES if sent.get(name)}
+    asked |= {name: list(filter(None, sent.getlist(name))) for name in _FILTERS}
+    return within_tenant(to_model(asked, Query, "The filter"), who)
+
+
+AuditQuery = Annotated[Query, Depends(audit_query)]

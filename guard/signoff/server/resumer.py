@@ -1,0 +1,62 @@
+"""Running the approved calls that came in through the service, whichever replica parked them."""
+
+import asyncio
+import math
+import time
+from contextlib import suppress
+
+from signoff.approvals import records
+from signoff.server.identity import came_through_service
+from signoff.server.service import Service
+from signoff.server.tracing import traced
+from signoff.store import StoreUnavailable
+from signoff_audit.sql import Connection
+
+_AT_ONCE = 32
+_RETRY_SECONDS = 1.0
+
+
+class Resumer:
+    """It reads the queue, not a cursor, so a restart or an unfreeze needs no case of its own.
+
+    Every replica tries every call. The guard lets one of them claim it.
+    """
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._running: dict[str, asyncio.Task[None]] = {}
+        self._not_before: dict[str, float] = {}
+        """When to look again at each approved call: never, if it is someone else's to run."""
+
+    async def look(self) -> None:
+        """Start what is due, then wait for the log to grow."""
+        core = self._service.guard.core
+        size = await core.pulse.size()
+        approved = await core.store.lookup(_approved)
+        self._running = {id: task for id, task in self._running.items() if not task.done()}
+        self._not_before = {id: self._not_before.get(id, 0) for id in approved}
+        # The longest untried go first, so that frozen calls cannot keep others waiting.
+        for id, due in sorted(self._not_before.items(), key=lambda item: item[1]):
+            if due > time.monotonic() or len(self._running) >= _AT_ONCE or self._service.draining:
+                break
+            if id not in self._running:
+                self._not_before[id] = time.monotonic() + _RETRY_SECONDS
+                self._running[id] = self._service.carry(self._resume(id))
+        crowded = len(self._running) >= _AT_ONCE
+        await core.pulse.beyond(size, 0 if crowded else _RETRY_SECONDS)
+
+    async def _resume(self, id: str) -> None:
+        guard = self._service.guard
+        with suppress(StoreUnavailable):
+            record = await guard.core.store.lookup(lambda db: records.get(db, id))
+            if record is None or record.state != "approved":
+                return
+            if record.request.claimed or not came_through_service(record.ctx):
+                self._not_before[id] = math.inf
+            else:
+                await traced(record.header.tool, record.ctx.venue, guard.resume(id, collect=False))
+
+
+def _approved(db: Connection) -> list[str]:
+    sql = "SELECT id FROM signoff_calls WHERE attended = 1 AND state = 'approved' ORDER BY id"
+    return [row[0] for row in db.execute(sql).fetchall()]

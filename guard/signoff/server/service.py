@@ -1,0 +1,155 @@
+"""What the routes of one app share, and the work that goes on between requests."""
+
+import asyncio
+import signal
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanager
+from typing import Any, TypeVar
+
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import Response
+
+from signoff.guard import Guard
+from signoff.server.failures import Failures
+from signoff.server.sessions import Sessions
+from signoff.server.tokens import Tokens
+from signoff_connectors.contract import Principal
+from signoff_connectors.logs import get_logger
+
+log = get_logger(__name__)
+
+T = TypeVar("T")
+
+Authenticate = Callable[[Request], Principal | Awaitable[Principal | None] | None]
+ErrorPage = Callable[[Request, int, str], Awaitable[Response]]
+Chore = Callable[[], Awaitable[object]]
+
+
+class Service:
+    def __init__(self, guard: Guard, authenticate: Authenticate | None) -> None:
+        self.guard, self.authenticate = guard, authenticate
+        self.settings = guard.settings.auth
+        self.url = self.settings.public_url()
+        self.failures = Failures(guard)
+        self.draining = False
+        self.chores: list[tuple[float, Chore]] = []
+        """Each runs at the start, and again this many seconds after it has returned or failed."""
+        self.lifespans: list[Callable[[], AbstractAsyncContextManager[object]]] = []
+        """Entered before the first request is served, and left in the same task."""
+        self.error_page: ErrorPage | None = None
+        """Shows a status and a message to a browser."""
+        self._carried: set[asyncio.Task[Any]] = set()
+        self._life: asyncio.Task[None] | None = None
+        self._started: asyncio.Future[None] | None = None
+        self._stopping = asyncio.Event()
+
+    @property
+    def tokens(self) -> Tokens:
+        return Tokens(self.guard.core.store)
+
+    @property
+    def sessions(self) -> Sessions:
+        return Sessions(self.guard.core.store)
+
+    def carry(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """Run `work` in a task that outlives its request, and that a drain waits for."""
+        task = asyncio.create_task(work)
+        self._carried.add(task)
+        task.add_done_callback(self._carried.discard)
+        return task
+
+    async def start(self) -> None:
+        """Every request calls this too, because a mounted app is given no lifespan."""
+        life = self._life
+        if life is None or life.get_loop().is_closed() or (life.done() and not self.draining):
+            self.draining, self._stopping = False, asyncio.Event()
+            self._started = asyncio.get_running_loop().create_future()
+            self._life = asyncio.create_task(self._live(self._started))
+        if self._started and not self._started.done():
+            await asyncio.shield(self._started)
+
+    def drain(self) -> None:
+        """Start nothing new, and end long polls and streams. Any thread may call this."""
+        self.draining = True
+
+    async def stop(self) -> None:
+        """Drain, and wait for the calls that are running."""
+        self.drain()
+        self._stopping.set()
+        if self._life:
+            await self._life
+        self._life = None
+
+    async def _live(self, started: asyncio.Future[None]) -> None:
+        async with AsyncExitStack() as stack:
+            try:
+                await asyncio.to_thread(lambda: self.guard.core)
+                for lifespan in self.lifespans:
+                    await stack.enter_async_context(lifespan())
+            except Exception as error:
+                started.set_exception(error)
+                return
+            stack.enter_context(_before_signals(self.drain))
+            chores = [asyncio.create_task(self._repeat(*chore)) for chore in self.chores]
+            started.set_result(None)
+            try:
+                await self._stopping.wait()
+            finally:
+                for chore in chores:
+                    chore.cancel()
+            if unfinished := [*chores, *self._carried]:
+                patience = self.guard.settings.call_timeout + self.guard.settings.lease
+                await asyncio.wait(unfinished, timeout=patience.total_seconds())
+
+    async def _repeat(self, seconds: float, chore: Chore) -> None:
+        last_error = None
+        while True:
+            try:
+                await chore()
+                last_error = None
+            except Exception as error:
+                if repr(error) != last_error and not self.draining:
+                    # A guard that its host has closed has no redactor, and no more work.
+                    redactor = self.guard.core.journal.redactor
+                    log.warning("background work failed", error=redactor.text(repr(error)))
+                last_error = repr(error)
+            await asyncio.sleep(seconds)
+
+
+def service_of(request: HTTPConnection) -> Service:
+    service: Service = request.scope["signoff.service"]
+    return service
+
+
+def local_path(request: HTTPConnection, path: str = "/") -> str:
+    """One of the app's paths as a browser must ask for it, under whatever prefix it has."""
+    return f"{request.scope['signoff.prefix']}{path}"
+
+
+def public_url(request: HTTPConnection, path: str = "/") -> str:
+    origin = f"{request.url.scheme}://{request.url.netloc}"
+    url = service_of(request).url
+    return f"{url}{path}" if url else f"{origin}{local_path(request, path)}"
+
+
+@contextmanager
+def _before_signals(notify: Callable[[], None]) -> Iterator[None]:
+    """A server waits for open responses before it ends a lifespan, so streams must hear sooner."""
+    theirs: dict[int, Any] = {}
+
+    def ours(number: int, frame: object) -> None:
+        notify()
+        theirs[number](number, frame)
+
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGTERM, signal.SIGINT):
+            handler = signal.getsignal(number)
+            if callable(handler) and handler is not signal.default_int_handler:
+                theirs[number] = signal.signal(number, ours)
+    try:
+        yield
+    finally:
+        for caught, handler in theirs.items():
+            if signal.getsignal(caught) is ours:
+                signal.signal(caught, handler)

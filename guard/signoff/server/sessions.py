@@ -1,0 +1,109 @@
+"""Browser sessions and one-time links. They live in the database, so every replica knows them."""
+
+import secrets
+from dataclasses import dataclass
+from datetime import timedelta
+
+from signoff import clock
+from signoff.digests import digest
+from signoff.server.identity import Identity, SignIn
+from signoff.server.tokens import token_by_id
+from signoff.store import Store, Transaction
+from signoff.store.state import Namespace
+from signoff_audit.events import Entry
+from signoff_audit.sql import Connection
+from signoff_connectors.contract import Model, Principal
+
+LINK_EXPIRY = timedelta(minutes=15)
+
+_SESSIONS, _LINKS = "sessions", "links"
+
+
+class _Pass(Model):
+    principal: Principal
+    sign_in: SignIn
+    token_id: str | None = None
+    expires_at: float
+
+
+def _live(db: Connection, namespace: str, secret: str) -> _Pass | None:
+    stored = Namespace(db, namespace).get(digest(secret))
+    found = _Pass.model_validate(stored) if stored else None
+    return found if found and clock.now() < found.expires_at else None
+
+
+def _identity(db: Connection, secret: str) -> Identity | None:
+    session = _live(db, _SESSIONS, secret)
+    if session is None:
+        return None
+    if session.token_id is None:
+        return Identity.of(session.principal, session.sign_in, in_session=True)
+    token = token_by_id(db, session.token_id)
+    return token.identity(in_session=True) if token and token.state == "live" else None
+
+
+def _entry(action: str, who: Identity, address: str | None = None) -> Entry:
+    detail = {"action": action, "signIn": who.sign_in, "tokenId": who.token_id}
+    said = {"address": address, "display": who.principal.display}
+    return Entry("auth", principal=who.principal, detail=detail, payload=said)
+
+
+@dataclass(frozen=True)
+class Sessions:
+    _store: Store
+
+    async def begin(self, who: Identity, lasts: timedelta, address: str | None) -> str:
+        """The secret for a new session's cookie."""
+        return await self._issue(_SESSIONS, who, lasts, _entry("sign-in", who, address))
+
+    async def find(self, secret: str) -> Identity | None:
+        return await self._store.lookup(lambda db: _identity(db, secret))
+
+    async def end(self, secret: str) -> None:
+        def change(tx: Transaction) -> None:
+            if who := _identity(tx.db, secret):
+                tx.log.append(_entry("sign-out", who))
+            Namespace(tx.db, _SESSIONS).delete(digest(secret))
+
+        await self._store.write(change)
+
+    async def link(self, person: Principal) -> str:
+        """A code that signs this person in once."""
+        who = Identity.of(person, "link", in_session=True)
+        return await self._issue(_LINKS, who, LINK_EXPIRY, _entry("link-create", who))
+
+    async def redeem(self, code: str) -> Identity | None:
+        def change(tx: Transaction) -> _Pass | None:
+            link = _live(tx.db, _LINKS, code)
+            Namespace(tx.db, _LINKS).delete(digest(code))
+            return link
+
+        # Reading first keeps guesses away from the lock that every call needs.
+        known = await self._store.lookup(lambda db: _live(db, _LINKS, code))
+        link = await self._store.write(change) if known else None
+        return Identity.of(link.principal, "link", in_session=True) if link else None
+
+    async def forget_expired(self) -> None:
+        def change(tx: Transaction) -> None:
+            for passes in (Namespace(tx.db, _SESSIONS), Namespace(tx.db, _LINKS)):
+                for key, stored in passes.items():
+                    if _Pass.model_validate(stored).expires_at <= tx.now:
+                        passes.delete(key)
+
+        await self._store.write(change)
+
+    async def _issue(self, namespace: str, who: Identity, lasts: timedelta, entry: Entry) -> str:
+        secret = secrets.token_urlsafe(32)
+        issued = _Pass(
+            principal=who.principal,
+            sign_in=who.sign_in,
+            token_id=who.token_id,
+            expires_at=clock.now() + lasts.total_seconds(),
+        )
+
+        def change(tx: Transaction) -> None:
+            Namespace(tx.db, namespace).put(digest(secret), issued.to_json())
+            tx.log.append(entry)
+
+        await self._store.write(change)
+        return secret

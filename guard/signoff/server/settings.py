@@ -1,0 +1,70 @@
+"""The `auth` section of guard.json."""
+
+import ipaddress
+from datetime import timedelta
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator
+
+from signoff_connectors.contract import Model
+from signoff_connectors.durations import Duration
+from signoff_connectors.errors import ConfigError
+from signoff_connectors.files import expand_env
+
+
+class OidcSettings(Model):
+    issuer: str
+    client_id: str
+    client_secret: str | None = None
+    name: str = "single sign-on"
+    """What the sign-in page calls the provider."""
+    scopes: list[str] = Field(default_factory=lambda: ["openid", "profile", "email"])
+    subject_claim: str = "sub"
+    roles_claim: str = "roles"
+    roles: dict[str, list[str]] | None = None
+    """The roles that each value of the claim gives. Without this, the values are the roles."""
+    tenant_claim: str | None = None
+
+    def issuer_url(self) -> str:
+        url = _web_address(self.issuer, "auth.oidc.issuer")
+        if url.startswith("http:") and not is_loopback(urlsplit(url).hostname or ""):
+            raise ConfigError("guard.json: auth.oidc.issuer must start with https://")
+        return url
+
+
+class AuthSettings(Model):
+    url: str | None = None
+    """The address at which people reach the service, with its prefix if it has one."""
+    hosts: list[str] = Field(default_factory=list)
+    """Further names that the Host header may hold."""
+    session_expiry: Duration = timedelta(hours=12)
+    oidc: OidcSettings | None = None
+
+    @field_validator("hosts")
+    @classmethod
+    def _bare_names(cls, hosts: list[str]) -> list[str]:
+        if any(set(host) & set("/:* ") for host in hosts):
+            raise ValueError("each must be a bare name, without scheme, port or wildcard")
+        return [host.lower() for host in hosts]
+
+    def public_url(self) -> str | None:
+        """`url`, without a closing slash."""
+        return _web_address(self.url, "auth.url").rstrip("/") if self.url else None
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _web_address(text: str, key: str) -> str:
+    url = expand_env(text, f"guard.json: {key}").strip()
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return url
+    except ValueError:
+        pass
+    raise ConfigError(f"guard.json: {key} must be a whole address, such as https://example.com")

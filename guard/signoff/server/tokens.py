@@ -1,0 +1,168 @@
+"""Bearer tokens. The database holds a hash of each, so reading it yields no credential."""
+
+import hmac
+import re
+import secrets
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from pydantic import Field
+
+from signoff import clock
+from signoff.digests import sha256
+from signoff.pipeline.intake import name_fault
+from signoff.server.identity import Identity
+from signoff.store import Store, Transaction
+from signoff.store.state import Namespace
+from signoff_audit.events import Entry
+from signoff_audit.sql import Connection
+from signoff_connectors.contract import Json, Model, Principal
+from signoff_connectors.errors import ConfigError, NotAllowed, NotFound
+
+DEFAULT_EXPIRY = timedelta(days=90)
+
+_NAMESPACE = "tokens"
+_FORM = re.compile(r"signoff_([0-9a-f]{12})_[0-9a-f]{64}")
+
+
+class Token(Model):
+    """What is known of a token. Its secret is shown once, and kept nowhere."""
+
+    id: str
+    subject: str
+    kind: str = "user"
+    tenant: str = ""
+    display: str | None = None
+    roles: list[str]
+    attributes: Json = Field(default_factory=dict)
+    agent: str | None = None
+    acts_for_others: bool = False
+    created_by: str
+    created_at: datetime
+    expires_at: datetime
+    revoked_at: datetime | None = None
+
+    @property
+    def state(self) -> str:
+        if self.revoked_at:
+            return "revoked"
+        return "live" if clock.now() < self.expires_at.timestamp() else "expired"
+
+    def identity(self, *, in_session: bool = False) -> Identity:
+        return Identity.of(
+            Principal(**{name: getattr(self, name) for name in Principal.model_fields}),
+            "token",
+            in_session=in_session,
+            token_id=self.id,
+            acts_for_others=self.acts_for_others,
+            agent=self.agent,
+        )
+
+
+class NewToken(Token):
+    token: str = Field(repr=False)
+
+
+def token_by_id(db: Connection, id: str) -> Token | None:
+    stored = Namespace(db, _NAMESPACE).get(id)
+    return Token.model_validate(stored["token"]) if stored else None
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """An admin of the default tenant manages every token; an admin of another, that tenant's."""
+
+    _store: Store
+
+    async def create(
+        self,
+        holder: Principal,
+        *,
+        by: Principal,
+        expires: timedelta = DEFAULT_EXPIRY,
+        agent: str | None = None,
+        acts_for_others: bool = False,
+    ) -> NewToken:
+        _check_holder(holder, agent, acts_for_others)
+        if by.tenant and holder.tenant != by.tenant:
+            raise NotAllowed("An admin of one tenant cannot make a token for another")
+        now = clock.moment(clock.now())
+        token = Token(
+            id=secrets.token_hex(6),
+            agent=agent,
+            acts_for_others=acts_for_others,
+            created_by=by.subject,
+            created_at=now,
+            expires_at=now + expires,
+            **dict(holder),
+        )
+        secret = f"signoff_{token.id}_{secrets.token_hex(32)}"
+        stored = {"hash": sha256(secret), "token": token.to_json()}
+
+        def change(tx: Transaction) -> None:
+            Namespace(tx.db, _NAMESPACE).put(token.id, stored)
+            tx.log.append(_entry("token-create", token, by))
+
+        await self._store.write(change)
+        return NewToken(token=secret, **dict(token))
+
+    async def find(self, secret: str) -> Token | None:
+        """The token with this secret, live or not."""
+        if not (form := _FORM.fullmatch(secret)):
+            return None
+        stored = await self._store.lookup(lambda db: Namespace(db, _NAMESPACE).get(form[1]))
+        if stored and hmac.compare_digest(stored["hash"], sha256(secret)):
+            return Token.model_validate(stored["token"])
+        return None
+
+    async def list(self, *, tenant: str | None = None) -> list[Token]:
+        """Oldest first, the expired and revoked ones included."""
+        rows = await self._store.read(lambda db: Namespace(db, _NAMESPACE).items())
+        tokens = [Token.model_validate(stored["token"]) for _, stored in rows]
+        chosen = [token for token in tokens if tenant in (None, token.tenant)]
+        return sorted(chosen, key=lambda token: token.created_at)
+
+    async def revoke(self, id: str, *, by: Principal) -> Token:
+        """By its id, or by the token itself. Sessions that began with it end too."""
+        if form := _FORM.fullmatch(id):
+            id = form[1]
+
+        def change(tx: Transaction) -> Token:
+            tokens = Namespace(tx.db, _NAMESPACE)
+            token = None if name_fault(id) else token_by_id(tx.db, id)
+            if token is None or by.tenant not in ("", token.tenant):
+                raise NotFound("There is no such token. `signoff token list` shows their ids")
+            if not token.revoked_at:
+                token = token.model_copy(update={"revoked_at": clock.moment(tx.now)})
+                tokens.put(id, {**(tokens.get(id) or {}), "token": token.to_json()})
+                tx.log.append(_entry("token-revoke", token, by))
+            return token
+
+        return await self._store.write(change)
+
+
+def _check_holder(holder: Principal, agent: str | None, acts_for_others: bool) -> None:
+    for name in (holder.subject, holder.tenant, holder.kind, agent or "", *holder.roles):
+        if fault := name_fault(name):
+            raise ConfigError(f"A token's subject, tenant, kind, agent or role {fault}")
+    if not holder.subject.strip():
+        raise ConfigError("A token needs a subject")
+    if not Identity.of(holder, "token").powers:
+        raise ConfigError(
+            "A token needs a role that it can use: caller or auditor, or for a person, approver"
+            " or admin"
+        )
+    if (acts_for_others or agent) and "caller" not in holder.roles:
+        raise ConfigError("Only a token with the role caller names an agent or acts for others")
+
+
+def _entry(action: str, token: Token, by: Principal) -> Entry:
+    detail = {
+        "action": action,
+        "tokenId": token.id,
+        "by": by.subject,
+        "actsForOthers": token.acts_for_others,
+        "expiresAt": token.expires_at.isoformat(),
+    }
+    holder = token.identity().principal
+    return Entry("auth", principal=holder, agent=token.agent, decided_by="person", detail=detail)

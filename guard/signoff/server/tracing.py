@@ -1,0 +1,45 @@
+"""OpenTelemetry spans for calls. FastAPI makes those for requests. Both need a provider."""
+
+from collections.abc import Awaitable
+from typing import TypeVar
+
+from opentelemetry import trace
+
+from signoff.approvals.model import Claim
+from signoff_connectors.contract import ToolOutcome
+
+Step = TypeVar("Step", bound=Claim | ToolOutcome)
+
+_NAMELESS = ("unknown-tool", "invalid-call")
+
+
+async def traced(tool: str, venue: str, attempt: Awaitable[Step]) -> Step:
+    """One attempt at a call as a span, which holds no subject, argument, output or message."""
+    attributes = {"gen_ai.operation.name": "execute_tool", "signoff.venue": venue}
+    with trace.get_tracer("signoff").start_as_current_span(
+        "execute_tool", attributes=attributes, record_exception=False
+    ) as span:
+        step = await attempt
+        if span.is_recording():
+            _describe(span, tool, step)
+        return step
+
+
+def _describe(span: trace.Span, tool: str, step: Claim | ToolOutcome) -> None:
+    if isinstance(step, Claim):
+        facts = {"signoff.status": "claimed"}
+    else:
+        found = {
+            "signoff.status": step.status,
+            "signoff.cause": step.cause,
+            "signoff.approval_id": step.approval_id,
+            "error.type": step.error.code if step.error else None,
+        }
+        facts = {name: value for name, value in found.items() if value}
+    if "error.type" in facts:
+        span.set_status(trace.StatusCode.ERROR)
+    # A name that is no tool's is whatever the caller wrote.
+    if facts.get("error.type") not in _NAMELESS:
+        span.update_name(f"execute_tool {tool}")
+        facts["gen_ai.tool.name"] = tool
+    span.set_attributes(facts)

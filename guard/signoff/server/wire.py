@@ -1,0 +1,111 @@
+"""The bodies that the API and its client exchange, beyond the guard's own values."""
+
+from datetime import timedelta
+from typing import Annotated, Generic, Literal, TypeVar
+
+from pydantic import AfterValidator, AwareDatetime, ConfigDict, Field
+
+from signoff.approvals.model import Claim, GrantScope
+from signoff_connectors.contract import Json, Model, Presence, ToolDescriptor, ToolOutcome
+from signoff_connectors.durations import Duration
+from signoff_connectors.errors import SignoffError
+
+T = TypeVar("T")
+
+MAX_WAIT = 300
+
+
+class Unavailable(SignoffError):
+    """The service cannot be reached, or is shutting down."""
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("holds a NUL, which is not text")
+    return text
+
+
+# A length makes pydantic refuse lone surrogates too.
+Name = Annotated[str, Field(max_length=256), AfterValidator(_without_nul)]
+Words = Annotated[str, Field(max_length=4000), AfterValidator(_without_nul)]
+Wait = Annotated[
+    float,
+    Field(ge=0, le=MAX_WAIT, description="Seconds to hold the reply while the call is parked."),
+]
+
+
+class Body(Model):
+    # FastAPI warns of a body's model that is built late.
+    model_config = ConfigDict(defer_build=False)
+
+
+class Problem(Model):
+    title: str
+    status: int
+    code: str
+    detail: str
+
+
+class Page(Model, Generic[T]):
+    items: list[T]
+    next: str | None = None
+
+
+class OnBehalfOf(Model):
+    subject: Name
+    display: Name | None = None
+
+
+class CallRequest(Body):
+    id: str | None = None
+    tool: str
+    args: Json = Field(default_factory=dict)
+    run_id: str = ""
+    agent: str = ""
+    presence: Presence = "present"
+    intent: str | None = None
+    targets: list[str] = Field(default_factory=list)
+    metadata: Json = Field(default_factory=dict)
+    grant: str | None = None
+    on_behalf_of: OnBehalfOf | None = None
+    wait: Wait = 0
+
+
+class ClaimRequest(CallRequest):
+    descriptor: ToolDescriptor | None = None
+
+
+class Claimed(Model):
+    status: Literal["claimed"] = "claimed"
+    claim: Claim
+
+
+class FinishRequest(Body):
+    token: Name
+    outcome: ToolOutcome
+
+
+class ResumeRequest(Body):
+    wait: Wait = 0
+    collect: bool = True
+
+
+class ApproveRequest(Body):
+    comment: Words | None = None
+    grant: GrantScope | None = None
+    until: Duration | AwareDatetime = timedelta(hours=1)
+
+
+class DenyRequest(Body):
+    reason: Words | None = None
+
+
+class SettleRequest(Body):
+    ran: bool
+    comment: Words | None = None
+
+
+class BatchRequest(Body):
+    action: Literal["approve", "deny"]
+    ids: list[Name] = Field(min_length=1, max_length=500)
+    comment: Words | None = None
