@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -71,3 +73,14 @@ def test_an_onchain_record_runs_in_process(shipped):
 def test_a_mistyped_id_gets_a_suggestion(shipped, typed):
     with pytest.raises(NotFound, match='Did you mean "mcp:github"'):
         shipped.get(typed)
+
+
+@pytest.mark.parametrize("need", ["resume", "r\u00e9sum\u00e9", "re\u0301sume\u0301"])
+def test_accents_match_however_they_are_typed(registry, folder, need):
+    record = {
+        "registryId": "mcp:cv",
+        "description": "R\u00e9sum\u00e9s",
+        "server": {"command": "cv"},
+    }
+    (folder / "registry.json").write_text(json.dumps({"records": [record]}))
+    assert registry.search(need)[0].registry_id == "mcp:cv"

@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -104,7 +105,8 @@ class Index:
         """Best first. Any word may match, and a word of four letters also matches longer ones."""
         if len(need) > MAX_QUERY:
             raise SignoffError(f"A search takes at most {MAX_QUERY} characters. Use a few words")
-        words = list(dict.fromkeys(re.findall(r"[^\W_]+", need.lower())))
+        need = unicodedata.normalize("NFC", need).lower()
+        words = list(dict.fromkeys(re.findall(r"[^\W_]+", need)))
         words = ([word for word in words if word not in _FILLER] or words)[:_MAX_WORDS]
         if not words:
             return []
