@@ -106,6 +106,18 @@ def test_explain_shows_grade_policies_and_approvals_and_runs_nothing(project, ru
     assert (project.refunds, guard.wait(guard.approvals.pending())) == ([5], [])
 
 
+def test_commands_see_the_tools_of_a_connector(project, run, monkeypatch):
+    monkeypatch.setattr("signoff.guard.configured_connectors", lambda *_: [project.billing])
+    project.policy(PRESETS["autopilot"] + needing(2, above=1000))
+    assert "0 findings, checked against 2 tools." in run("check")[1]
+    project.cases(case(5, "invalid"), case(5, "run", args=refund(5).args), tools={})
+    assert run("test")[0] == 0
+    _, [report] = run(
+        "explain", "billing_refund", "--args", json.dumps(refund(5000).args), "--json"
+    )
+    assert (report["approvals"], project.refunds) == (2, [])
+
+
 def test_explain_takes_the_principal_and_the_overrides_into_account(project, run):
     project.cases()
     project.policy(f'{DEFAULT_POLICY}permit {CALLS} when {{ principal in Role::"boss" }};')
@@ -149,6 +161,15 @@ def test_described_cases_run_without_a_server_or_a_database(project, run):
     assert "3 passed, 0 failed." in printed
     assert not (project.folder / "data").exists()
     assert run("test", "--policy", project.draft(DEFAULT_POLICY))[0] == 1
+
+
+def test_a_described_mcp_tool_has_the_toolkit_and_connector_of_the_real_one(project, run):
+    groups = 'resource in Toolkit::"files" && resource in Connector::"mcp:files"'
+    project.policy(f"permit {CALLS} when {{ {groups} }};")
+    project.cases(
+        {"tool": "mcp_files_move_file", "expect": "run"}, tools={"mcp_files_move_file": {}}
+    )
+    assert run("test")[0] == 0
 
 
 @pytest.mark.parametrize(

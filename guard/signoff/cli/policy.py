@@ -261,7 +261,7 @@ async def _host_tools(guard: "Guard") -> dict[str, "GradedTool"]:
                 yield grade(descriptor, overrides, connector=detail["connector"])
 
     seen = await guard.core.store.read(lambda db: {tool.name: tool for tool in logged(db)})
-    return _described_tools() | seen
+    return seen | _described_tools()
 
 
 async def _explain(guard: "Guard", call: "ToolCall", ctx: "RunContext") -> "Explanation":

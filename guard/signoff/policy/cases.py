@@ -56,7 +56,8 @@ class DescribedTool(Model):
             risk=self.risk,
             input_schema=self.input_schema,
         )
-        tool = grade(descriptor, overrides, connector=self.connector or toolkit)
+        connector = f"mcp:{toolkit}" if name.startswith("mcp_") else toolkit
+        tool = grade(descriptor, overrides, connector=self.connector or connector)
         entry = overrides.for_tool(name)
         stated = self.model_fields_set & {"open_world", "reveals_secrets"}
         flags = {flag: getattr(self, flag) for flag in stated if getattr(entry, flag) is None}
