@@ -1,6 +1,7 @@
 """An event on its way into the log, and one read back from it."""
 
 from datetime import UTC, datetime
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any, Self
 
@@ -24,18 +25,23 @@ def payload_digest(salt: bytes, payload: bytes) -> str:
     return sha256(salt + payload).hexdigest()
 
 
-def targets_column(payload: Json) -> str | None:
-    """The copy of a payload's targets that lets a search skip the payload itself."""
+def targets_of(payload: Json) -> list[Any] | None:
+    """A copy of these is stored beside the payload, so that a search need not read it."""
     targets = payload.get("targets")
-    return encode(targets).decode() if targets and isinstance(targets, list) else None
+    return targets if targets and isinstance(targets, list) else None
 
 
 def columns_of(event: Json) -> tuple[bytes | None, ...]:
     """What the columns beside an event must hold: `at`, then those of `Entry.columns`."""
     subject = event["principal"]["subject"] if "principal" in event else None
     fields = (event["kind"], subject, event.get("tool"), event.get("risk"), event.get("outcome"))
-    copies = (event["at"], *map(column, fields))
-    return tuple([None if copy is None else copy.encode() for copy in copies])
+    return event["at"].encode(), *map(_column_bytes, fields)
+
+
+@lru_cache(maxsize=4096)
+def _column_bytes(field: str | None) -> bytes | None:
+    text = column(field)
+    return None if text is None else text.encode()
 
 
 def erased_ranges(event: Json) -> list[tuple[int, int]]:
@@ -108,7 +114,8 @@ class Entry:
         )
         payload = payload and _without_none(payload)
         self.payload = encode(payload) if payload else None
-        self.targets = targets_column(payload) if payload else None
+        targets = targets_of(payload) if payload else None
+        self.targets = encode(targets).decode() if targets else None
 
 
 def _without_none(values: Json) -> Json:

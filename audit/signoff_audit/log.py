@@ -89,6 +89,12 @@ def log_size(conn: Connection) -> int:
     return 0 if last is None else int(last) + 1
 
 
+def has_stray_payloads(conn: Connection, size: int) -> bool:
+    """Payloads past the log's end show that its last events were deleted."""
+    sql = "SELECT 1 FROM signoff_payloads WHERE idx >= ? LIMIT 1"
+    return conn.execute(sql, (size,)).fetchone() is not None
+
+
 def document(conn: Connection, digest: str) -> str | None:
     """The text that events cite by this hash."""
     body = document_bytes(conn, digest)

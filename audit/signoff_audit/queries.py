@@ -2,8 +2,11 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
+from functools import reduce
 from itertools import islice
+from operator import or_
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator
@@ -13,7 +16,7 @@ from signoff_audit.encoding import decode, spelt_out
 from signoff_audit.errors import LogDamaged
 from signoff_audit.events import Event, timestamp
 from signoff_audit.log import log_size
-from signoff_audit.search import BLOCK, SEGMENT, Term
+from signoff_audit.search import BLOCK, SEGMENT
 from signoff_audit.sql import Connection, as_bytes, placeholders
 from signoff_audit.times import End, Start
 from signoff_connectors.contract import Json, Model
@@ -80,9 +83,11 @@ class Stored(NamedTuple):
         except (ValueError, TypeError) as error:
             raise LogDamaged.at(self.idx) from error
 
-    def terms(self) -> list[Term]:
+    def traits(self) -> search.Traits:
         try:
-            return search.terms_of(decode(self.body), self.targets)
+            return search.traits_of(
+                decode(self.body), decode(self.targets) if self.targets else None
+            )
         except (ValueError, TypeError, AttributeError) as error:
             raise LogDamaged.at(self.idx) from error
 
@@ -144,7 +149,7 @@ def matching_blocks(
     conn: Connection, query: Query, span: range, *, newest_first: bool = False
 ) -> Iterator[tuple[int, int]]:
     """The first index of each block, and a bitmap of its events in `span` that pass the filters."""
-    wanted = [{(name, value) for value in values} for name, values in query.filters().items()]
+    wanted = query.filters()
     indexed = search.indexed_size(conn)
     blocks = range(span.start - span.start % BLOCK, span.stop, BLOCK)
     segment, found = -1, list[search.Bitmaps]()
@@ -152,24 +157,26 @@ def matching_blocks(
         part = range(max(first, span.start), min(first + BLOCK, span.stop))
         bits = ((1 << len(part)) - 1) << (part.start - first)
         if wanted and first >= indexed:
-            bits = _scan(conn, part, wanted) << (part.start - first)
+            block = read_block(conn, first, part)
+            for name, values in wanted.items():
+                by_value = block.bits_by_value(name)
+                bits &= reduce(or_, (by_value.get(value, 0) for value in values))
         elif wanted:
             if segment != first // SEGMENT:
                 segment = first // SEGMENT
-                found = [search.bitmaps(conn, segment, terms) for terms in wanted]
+                found = [search.bitmaps(conn, segment, *each) for each in wanted.items()]
             for bitmaps in found:
                 bits &= bitmaps.get(first, 0)
         if bits:
             yield first, bits
 
 
-def _scan(conn: Connection, part: range, wanted: Sequence[set[Any]]) -> int:
-    bits = 0
+def read_block(conn: Connection, first: int, part: range) -> search.Block:
+    block = search.Block(first)
     for row in fetch(conn, iter(part)):
-        terms = [term for term in row.terms() if isinstance(term[1], str)]
-        if not any(choices.isdisjoint(terms) for choices in wanted):
-            bits |= 1 << (row.idx - part.start)
-    return bits
+        with suppress(LogDamaged):  # Verification reports it.
+            block.add(row.idx, row.traits())
+    return block
 
 
 def fetch(conn: Connection, indexes: Iterator[int], *, payloads: bool = False) -> Iterator[Stored]:

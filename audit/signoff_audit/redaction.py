@@ -7,10 +7,11 @@ so the time taken is linear in the text.
 
 import json
 import re
+import string
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 from urllib.parse import quote, quote_plus
 
 MASK = "[redacted]"
@@ -32,52 +33,70 @@ _PAGING_TOKEN = re.compile(r"(?:page|next|continuation|pagination|sync|max|stop|
 _ASSET = re.compile(
     r"0x[0-9a-fA-F]{40}|[a-z]{0,3}[A-Z]{2,7}\d?(?:\.e)?|[a-z]{3,4}|native|\d{1,9}|[\w.-]+\.eth"
 )
+_NO_VALUE = ("true", "false", "null", "None")
 _CREDENTIAL_SCOPES = ("shared", "per-principal")
 
-_TOKEN_SHAPES = (
-    (r"sk-", r"[\w-]{20,}"),
-    (r"[sr]k_(?:live|test)_|whsec_", r"[A-Za-z0-9+/=]{10,}"),
-    (r"gh[pousr]_|github_pat_|glpat-|npm_|hf_|gsk_|dop_v1_|shpat_", r"[A-Za-z0-9][\w-]{19,}"),
-    (r"pypi-AgE|xox[abeprs]-|xapp-|ya29\.|GOCSPX-|lin_api_", r"[\w.-]{10,}"),
-    (r"AKIA|ASIA", r"[A-Z0-9]{16}\b"),
-    (r"AIza", r"[\w-]{30,}"),
-    (r"SG\.", r"[\w-]{16,64}+\.[\w-]{16,}"),
-    (r"eyJ", r"[\w-]{6,}+\.[\w-]{2,}+\.[\w-]*"),
+
+class _Shape(NamedTuple):
+    """What a credential looks like in text. The pattern's group 1 stays, and the rest is masked."""
+
+    clues: tuple[str, ...]
+    pattern: re.Pattern[str]
+
+
+def _after(clues: str, kept: str, secret: str) -> _Shape:
+    return _Shape(tuple(clues.split()), re.compile(f"({kept}){secret}", re.ASCII))
+
+
+def _token(starts: str, rest: str) -> _Shape:
+    """A token starts a word, or follows an escape such as `\\n` or `%20`."""
+    spelt = (
+        rf"{s}(?:(?<![\w-]{s})|(?<=\\[nrt]{s})|(?<=%[0-9A-F]{{2}}{s}))"
+        for s in map(re.escape, starts.split())
+    )
+    return _after(starts, "", f"(?:{'|'.join(spelt)}){rest}")
+
+
+_SHAPES = (
+    _after(
+        "PRIVATE", "", r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?s:.*?)(?:-----END [A-Z ]+-----|\Z)"
+    ),
+    _token("sk-", r"[\w-]{20,}"),
+    _token("sk_live_ sk_test_ rk_live_ rk_test_ whsec_", r"[\w+/=]{10,}"),
+    _token("ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- dop_v1_ shpat_", r"[\w-]{20,}"),
+    _token("npm_ hf_ gsk_", r"[A-Za-z0-9]{30,}"),
+    _token("xoxa- xoxb- xoxe- xoxp- xoxr- xoxs- xapp-", r"[\w.-]{10,}"),
+    _token("pypi-AgE ya29. GOCSPX- lin_api_", r"[\w.-]{10,}"),
+    _token("AKIA ASIA", r"[A-Z0-9]{16}\b"),
+    _token("AIza", r"[\w-]{30,}"),
+    _token("SG.", r"[\w-]{16,64}+\.[\w-]{16,}"),
+    _token("eyJ", r"[\w-]{6,}+\.[\w-]{2,}+\.[\w-]*"),
+    _after("@", r"://[^\s/:@\"']{0,256}+:", r"[^\s/\"]{1,512}(?=@)"),
+    _after("@", "://", r"[\w-]{20,256}+(?=@)"),
+    _after("hooks.slack.com", r"hooks\.slack\.com/services/", r"[\w/-]+"),
+    _after("/api/webhooks/", r"discord(?:app)?\.com/api/webhooks/", r"[\w/-]+"),
+    _after("infura.io alchemy.com", r"\.infura\.io/v3/|\.alchemy\.com/v2/", r"[\w-]+"),
+    _after("telegram.org", r"api\.telegram\.org/bot", r"[\w:-]+"),
+    _after("key= sig= ignature=", "[?&](?:key|sig|signature|X-Amz-Signature)=", r"[\w%+/=.-]{16,}"),
+    _after("earer EARER", "(?i:bearer) +", r"(?![a-z]{1,15}\b(?![\w.~+/=-]{2}))[\w.~+/=-]{6,}"),
+    _after("Basic", "Basic +", r"(?![A-Za-z][a-z]*+\b)[A-Za-z0-9+/]{12,}={0,2}"),
+    _after("--", "--(?:password|token|api-key|secret|client-secret) +", r"[^\s-]\S*"),
+    _after("-u", r"(?:-u|--user) +['\"]?[\w.@-]{1,64}+:", r"(?!\d+\b)[^\s'\"]+"),
 )
-_TOKEN = re.compile(
-    r"(?<![\w-])(?:"
-    + "|".join(f"(?:{start}){rest}" for start, rest in _TOKEN_SHAPES)
-    + r")|-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?s:.*?)(?:-----END [A-Z ]{0,40}-----|\Z)"
-    + r"|PRIVATE\+KEY\+\S+",
+# For a short text, one search for all the clues is quicker than a search for each.
+_SHORT_TEXT = 200
+_CLUE = re.compile("|".join({re.escape(clue) for shape in _SHAPES for clue in shape.clues}))
+
+_SIGN = re.compile(r"(?:=>|[:=])[ \t]{0,8}+(?:b?(\\{0,8}+[\"']))?")
+_NAME_END = re.compile(
+    r"(?:pass|pwd|secret|token|key|auth|cookie|credential|mnemonic|phrase|jwt|connection.?string)"
+    r"[\w-]{0,16}+(?=\\{0,8}+[\"']?[ \t]{0,8}+[:=])",
     re.ASCII,
 )
-# In each of these, group 1 stays and what follows it is masked.
-_AFTER_PREFIX = (
-    re.compile(r"(://[^\s/:@\"']{0,256}+:)[^\s/\"]{1,512}(?=@)"),
-    re.compile(r"(://)[\w-]{20,256}+(?=@)"),
-    re.compile(r"(hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/)[\w/-]+"),
-    re.compile(r"(\.infura\.io/v3/|\.alchemy\.com/v2/|api\.telegram\.org/bot)[\w:-]+"),
-    re.compile(r"([?&](?:key|sig|signature|X-Amz-Signature)=)[\w%+/=.-]{16,}"),
-    re.compile(r"([Bb]earer +|BEARER +)(?![a-z]{1,15}\b(?![\w.~+/=-]{2}))[\w.~+/=-]{6,}"),
-    re.compile(r"(Basic +)(?![A-Za-z][a-z]*+\b)[A-Za-z0-9+/]{12,}={0,2}"),
-    re.compile(r"(--(?:password|token|api-key|secret|client-secret) +)[^\s-]\S*"),
-    re.compile(r"((?:-u|--user) +['\"]?[\w.@-]{1,64}+:)(?!\d+\b)[^\s'\"]+"),
-)
-_NAME_ENDINGS = "pass|pwd|secret|token|key|auth|cookie|credential|mnemonic|phrase|jwt"
-_ASSIGNMENT = re.compile(
-    rf"(?<![\w-])(?=[\w-]{{0,48}}?(?i:{_NAME_ENDINGS}))([\w-]{{3,{_LONGEST_NAME}}}+)"
-    r"\\{0,8}+[\"']?[ \t]{0,8}+(?:=>|[:=])[ \t]{0,8}+(?:b?(\\{0,8}+[\"']))?",
-    re.ASCII,
-)
+_NAME_CHARACTERS = string.ascii_letters + string.digits + "_-"
 _BARE_VALUE = re.compile(r"(?:(?i:bearer|basic|token|digest|apikey) +)?[^\s&,;\"']*")
 _REST_OF_LINE = re.compile(r"[^\r\n\"']*")
 _QUOTED_VALUE = {quote: re.compile(rf"(?:[^{quote}\\\n]|\\.)*+") for quote in "\"'"}
-
-# Most text has none of these, and is passed through after one search.
-_CLUE = re.compile(
-    r"[:=]|earer |EARER |Basic |--|hooks\.|/v[23]/|/bot|KEY\+|"
-    + "|".join(start for start, _ in _TOKEN_SHAPES)
-)
 
 _Meaning = Literal["secret", "token"] | None
 
@@ -98,6 +117,8 @@ def _is_credential(name: str, value: Any) -> bool:
         return False
     if meaning == "token":
         return isinstance(value, str) and not _ASSET.fullmatch(value)
+    if name.lower() == "pwd":  # Also the working directory.
+        return not str(value).startswith("/")
     return not (name == "credential" and value in _CREDENTIAL_SCOPES)
 
 
@@ -113,16 +134,20 @@ def _spellings(secret: str) -> Iterator[str]:
 
 def _mask_assignments(text: str) -> str:
     """Mask the value in `password=…`, `"apiKey": "…"` and `Authorization: …`."""
+    # Lower-casing other letters can change a text's length, and so move what is found in it.
+    folded = text.encode("ascii", errors="replace").lower().decode()
     kept, done = [], 0
-    for found in _ASSIGNMENT.finditer(text):
-        name, opening = found.groups()
-        start = found.end()
-        if start <= done or not _meaning(name):
+    for found in _NAME_END.finditer(folded):
+        before = text[max(0, found.end() - _LONGEST_NAME) : found.end()]
+        name = before[len(before.rstrip(_NAME_CHARACTERS)) :]
+        if found.start() < done or not _meaning(name):
             continue
-        value = _value_at(text, start, name, opening)
-        if value not in ("true", "false", "null", "None") and _is_credential(name, value):
-            kept += [text[done:start], MASK]
-            done = start + len(value)
+        sign = _SIGN.search(text, found.end())
+        assert sign
+        start, value = sign.end(), _value_at(text, sign.end(), name, sign[1])
+        is_secret = value not in _NO_VALUE and _is_credential(name, value)
+        kept += [text[done:start], MASK if is_secret else value]
+        done = start + len(value)
     return "".join([*kept, text[done:]])
 
 
@@ -162,14 +187,14 @@ class Redactor:
         for secret in self._secrets:
             if secret in text:
                 text = text.replace(secret, MASK)
-        if not _CLUE.search(text):
-            return text
-        if text[0] in "{[" and (masked := self._json_text(text, depth)):
-            text = masked
-        text = _TOKEN.sub(MASK, text)
-        for pattern in _AFTER_PREFIX:
-            text = pattern.sub(_keep_prefix, text)
-        return _mask_assignments(text)
+        has_signs = ":" in text or "=" in text
+        if text[0] in "{[":
+            text = self._json_text(text, depth) or text
+        if len(text) > _SHORT_TEXT or _CLUE.search(text):
+            for clues, pattern in _SHAPES:
+                if any(clue in text for clue in clues):
+                    text = pattern.sub(_keep_prefix, text)
+        return _mask_assignments(text) if has_signs else text
 
     def _json_text(self, text: str, depth: int) -> str | None:
         """The masked form of text that is JSON and holds a credential."""
@@ -206,12 +231,19 @@ class Redactor:
 
     def _array(self, items: list[Any] | tuple[Any, ...], depth: int) -> list[Any]:
         masked = [self._value(item, depth) for item in items]
-        # A header as a pair, or a command line's flag and its value.
-        for place, label in enumerate(items[:-1]):
-            is_label = isinstance(label, str) and (len(items) == 2 or label.startswith("--"))
-            if is_label and _is_credential(label, items[place + 1]):
-                masked[place + 1] = MASK
+        for place, item in enumerate(items):
+            flag = items[place - 1] if place else None
+            if isinstance(flag, str) and flag.startswith("--") and _is_credential(flag, item):
+                masked[place] = MASK
+            elif _is_secret_pair(item):
+                masked[place] = [self._text(item[0], depth), MASK]
         return masked
+
+
+def _is_secret_pair(item: Any) -> bool:
+    """Headers are also listed as pairs of a name and a value."""
+    is_pair = isinstance(item, (list, tuple)) and len(item) == 2 and isinstance(item[0], str)
+    return is_pair and _is_credential(*item)
 
 
 def _keep_prefix(found: re.Match[str]) -> str:

@@ -8,6 +8,8 @@ short one.
 
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
+from operator import itemgetter
+from typing import Any
 
 from signoff_audit.encoding import decode
 from signoff_audit.sql import Connection, placeholders
@@ -16,7 +18,7 @@ from signoff_connectors.contract import Json
 BLOCK = 1024
 SEGMENT = 32 * BLOCK
 
-Term = tuple[str, object]
+Term = tuple[str, str]
 """A filter's name and one value of it."""
 
 Row = tuple[int, int, int, bytes]
@@ -26,31 +28,42 @@ Bitmaps = dict[int, int]
 """By the first index of a block, a number whose bit `n` stands for the block's event `n`."""
 
 
-def terms_of(event: Json, targets: str | None) -> list[Term]:
-    """Everything that an event can be found by. A field that it lacks has the value None."""
-    principal, detail = event.get("principal") or {}, event.get("detail") or {}
-    terms = [
-        ("kind", event.get("kind")),
-        ("tenant", principal.get("tenant")),
-        ("principal", principal.get("subject")),
-        ("agent", event.get("agent")),
-        ("run", event.get("runId")),
-        ("call_id", event.get("callId")),
-        ("tool", event.get("tool")),
-        ("risk", event.get("risk")),
-        ("outcome", event.get("outcome")),
-        ("call_key", detail.get("callKey")),
-        ("toolkit", detail.get("toolkit")),
-        ("connector", detail.get("connector")),
-        ("action", detail.get("action")),
-    ]
-    if approvers := detail.get("approvers"):
-        terms += [("approver", str(approver)) for approver in approvers]
-    return terms + target_terms(targets) if targets else terms
+Traits = tuple[Any, ...]
+"""An event's value for each of `FILTERS`, or None. The last two values are lists."""
+
+FILTERS = (
+    *("kind", "tenant", "principal", "agent", "run", "call_id", "tool", "risk", "outcome"),
+    *("call_key", "toolkit", "connector", "action", "approver", "target"),
+)
+_BITS = [1 << place for place in range(BLOCK)]
+_NOTHING: Traits = (None,) * len(FILTERS)
+
+
+def traits_of(event: Json, targets: list[Any] | None) -> Traits:
+    """Everything that an event can be found by."""
+    field, principal = event.get, event.get("principal") or {}
+    detail = (field("detail") or {}).get
+    return (
+        field("kind"),
+        principal.get("tenant"),
+        principal.get("subject"),
+        field("agent"),
+        field("runId"),
+        field("callId"),
+        field("tool"),
+        field("risk"),
+        field("outcome"),
+        detail("callKey"),
+        detail("toolkit"),
+        detail("connector"),
+        detail("action"),
+        detail("approvers"),
+        targets,
+    )
 
 
 def target_terms(targets: str) -> list[Term]:
-    return [("target", str(target)) for target in decode(targets)]
+    return [("target", target) for target in decode(targets) if isinstance(target, str)]
 
 
 def term_id(term: Term) -> int:
@@ -59,20 +72,33 @@ def term_id(term: Term) -> int:
 
 
 class Block:
-    """The index rows of one block, as they are collected."""
+    """The events of one block, from which its bitmaps are worked out a filter at a time."""
 
     def __init__(self, first: int) -> None:
         self.first = first
-        self._bits: dict[Term, int] = {}
+        self._traits = [_NOTHING] * BLOCK
 
-    def add(self, index: int, terms: Iterable[Term]) -> None:
-        bit, bits = 1 << (index - self.first), self._bits
-        for term in terms:
-            if isinstance(term[1], str):
-                bits[term] = bits.get(term, 0) | bit
+    def add(self, index: int, traits: Traits) -> None:
+        self._traits[index - self.first] = traits
+
+    def bits_by_value(self, name: str) -> dict[str, int]:
+        found: dict[str, int] = {}
+        values = map(itemgetter(FILTERS.index(name)), self._traits)
+        for value, bit in zip(values, _BITS, strict=True):
+            if type(value) is str:
+                found[value] = found.get(value, 0) | bit
+            elif type(value) is list:
+                for item in value:
+                    if type(item) is str:
+                        found[item] = found.get(item, 0) | bit
+        return found
 
     def rows(self) -> list[Row]:
-        return [_row(term_id(term), self.first, bits) for term, bits in self._bits.items()]
+        return [
+            _row(term_id((name, value)), self.first, bits)
+            for name in FILTERS
+            for value, bits in self.bits_by_value(name).items()
+        ]
 
 
 def _row(term: int, first: int, bits: int) -> Row:
@@ -105,9 +131,9 @@ def _insert(conn: Connection, rows: Sequence[Row]) -> None:
     )
 
 
-def bitmaps(conn: Connection, segment: int, terms: Iterable[Term]) -> Bitmaps:
-    """The events of a segment that have any of the terms."""
-    ids = [term_id(term) for term in terms]
+def bitmaps(conn: Connection, segment: int, name: str, values: Iterable[str]) -> Bitmaps:
+    """The events of a segment that have any of these values for a filter."""
+    ids = [term_id((name, value)) for value in values]
     rows = conn.execute(
         "SELECT start, bits FROM signoff_event_index"
         f" WHERE segment = ? AND term IN ({placeholders(ids)})",

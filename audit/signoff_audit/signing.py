@@ -9,17 +9,16 @@ The hashing is done on a snapshot. Only the result is written under the lock on 
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from signoff_audit import merkle, search
 from signoff_audit.checkpoints import Kept, last_seq, newest_checkpoint
 from signoff_audit.errors import LogDamaged
-from signoff_audit.log import log_size
+from signoff_audit.log import has_stray_payloads, log_size
 from signoff_audit.merkle import Frontier, Span
 from signoff_audit.notes import Checkpoint, VerifierKey
-from signoff_audit.queries import fetch
-from signoff_audit.search import BLOCK, Block
+from signoff_audit.queries import read_block
+from signoff_audit.search import BLOCK
 from signoff_audit.sql import Connection, as_bytes
 from signoff_audit.tree import STORED_LEVEL, Tree, as_hash, store_nodes, stored_nodes
 
@@ -43,10 +42,7 @@ class Growth:
     def index(self, conn: Connection) -> None:
         """Prepare the search index of each block that has become full."""
         for first in range(search.indexed_size(conn), self.tree.size - BLOCK + 1, BLOCK):
-            block = Block(first)
-            for row in fetch(conn, iter(range(first, first + BLOCK))):
-                with suppress(LogDamaged):  # Verification reports it.
-                    block.add(row.idx, row.terms())
+            block = read_block(conn, first, range(first, first + BLOCK))
             self.blocks.append((first, sorted(block.rows())))
 
     def store(self, conn: Connection) -> None:
@@ -77,6 +73,8 @@ def propose(conn: Connection, key: VerifierKey, kept: Sequence[Kept], most: int 
     base, size = newest_checkpoint(conn, key), log_size(conn)
     if size < base.size:
         raise LogDamaged(f"it has {size:,} events, but {base.size:,} were signed")
+    if has_stray_payloads(conn, size):
+        raise LogDamaged(f"the events from {size} on were removed before they could be signed")
     tree = Tree(conn)
     growth = Growth(tree.frontier(base.size))
     if growth.tree.root() != base.root:

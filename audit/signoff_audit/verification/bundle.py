@@ -143,7 +143,9 @@ class _Reader:
             self._progress(index, self._head.size)
 
     def _stray_payload(self, index: int) -> None:
-        self._findings.fail("has a payload that is repeated, out of order or alone", index)
+        # The payload of an event that has already failed is left over too.
+        if not self._findings.problems:
+            self._findings.fail("has a payload that is repeated, out of order or alone", index)
 
     def check_whole(self) -> None:
         tree, since_size = Frontier(), self._since.size if self._since else None
@@ -258,7 +260,7 @@ class _Reader:
                 yield index, event["at"]
 
     def finish(self) -> None:
-        if self._payload and not self._findings.problems:
+        if self._payload:
             self._stray_payload(self._payload[0])
         self._contents.finish(self._document)
         if self._since is None:

@@ -10,10 +10,10 @@ from typing import Any
 
 from signoff_audit import checkpoints, search
 from signoff_audit.checkpoints import Kept
-from signoff_audit.encoding import decode
+from signoff_audit.encoding import decode, encode
 from signoff_audit.errors import BadNote, LogDamaged
-from signoff_audit.events import columns_of, targets_column
-from signoff_audit.log import document_bytes, log_size
+from signoff_audit.events import columns_of, targets_of
+from signoff_audit.log import document_bytes, has_stray_payloads, log_size
 from signoff_audit.merkle import Frontier, Span, leaf_hash
 from signoff_audit.notes import Checkpoint, VerifierKey
 from signoff_audit.queries import ROWS_AT_ONCE, large_payload, payload_columns
@@ -136,14 +136,14 @@ class _TreeCheck:
 
     def _check_size(self) -> None:
         size, root = self._edge.size, self._edge.root()
-        if size in self._sizes and self.is_sound:
-            self.roots[size] = root
         while self._next and self._next.size == size:
             if self._next.root == root:
                 self._vouched = size
             elif self.is_sound:
                 self._blame(size)
             self._next = next(self._checkpoints, None)
+        if size in self._sizes and self.is_sound:
+            self.roots[size] = root
 
     def _blame(self, size: int) -> None:
         """Someone changed events and their hashes. Stored nodes may narrow down where."""
@@ -235,6 +235,8 @@ class _Scan:
                 if progress:
                     progress(expected, total)
         self.tree.finish()
+        if self.tree.is_sound and has_stray_payloads(self._conn, total):
+            findings.fail("missing: the log ends before it, but later payloads remain", total)
         self._contents.finish(lambda digest: document_bytes(self._conn, digest))
 
     def _rows(self) -> Iterator[Sequence[Any]]:
@@ -263,6 +265,7 @@ class _Scan:
             self.tree.is_sound = False
         elif leaf != leaf_hash(raw):
             findings.fail("was changed: its bytes do not match the hash stored with it", index)
+            self.tree.is_sound = False
         elif event is None:
             findings.fail("is not a well-formed event", index)
         else:
@@ -283,14 +286,15 @@ class _Scan:
     ) -> None:
         try:
             columns = columns_of(event)
-            has_targets = payload is not None and b'"targets"' in payload
-            own_targets = targets_column(decode(payload)) if payload and has_targets else None
-            block.add(index, search.terms_of(event, own_targets))
+            own_targets = (
+                targets_of(decode(payload)) if payload and b'"targets"' in payload else None
+            )
+            block.add(index, search.traits_of(event, own_targets))
         except (ValueError, TypeError, KeyError, AttributeError):
             self._findings.fail("is not a well-formed event with a well-formed payload", index)
             return
         if columns != stored:
             name = next(n for n, a, b in zip(_COLUMNS, columns, stored, strict=True) if a != b)
             self._findings.fail(f'its column "{name}" was changed: the event says otherwise', index)
-        if targets != (own_targets and own_targets.encode()):
+        if targets != (own_targets and encode(own_targets)):
             self._findings.fail('its column "targets" differs from its payload', index)

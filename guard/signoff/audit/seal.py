@@ -48,6 +48,7 @@ class Seal:
         if not await self._store.read(_has_key):
             key = await asyncio.to_thread(self.keyring.first_key)
             await self._store.write(partial(_start, key=key))
+        self._seen = None
         await self.sign(must_hold_key=True)
 
     async def sign(self, *, must_hold_key: bool = False) -> None:
@@ -135,7 +136,8 @@ class Seal:
         )
 
         def start_over(tx: Transaction) -> Checkpoint:
-            tx.log.append(entry)
+            # Payloads of deleted events would be in the way of the new events' own.
+            tx.db.execute("DELETE FROM signoff_payloads WHERE idx >= ?", (tx.log.append(entry),))
             tx.log.flush()
             tree = signing.rebuild(tx.db)
             head = Checkpoint.sign(verifier.name, tree.size, tree.root(), key)

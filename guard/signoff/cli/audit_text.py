@@ -41,7 +41,7 @@ def result_of(event: "Event") -> str:
     detail, people = event.detail, ", ".join(event.approvers)
     if event.kind == "approval":
         action, voter = detail.get("action", ""), detail.get("voter", {}).get("subject", people)
-        return _PAST.get(action, action) + (f" by {voter}" if voter else "")
+        return f"{_PAST.get(action, action)} by {voter or event.decided_by}"
     if event.kind == "settlement":
         return f"settled as {event.outcome} by {people or event.decided_by}"
     if event.outcome == "pending-approval":

@@ -1,0 +1,206 @@
+"""The audit log at scale, on SQLite: first pages, verification, exports, appends and proofs.
+
+    python benchmarks/audit.py [--events 1000000] [--folder DIR]
+
+It exits 1 if a target is missed. With --folder, the log that it builds is kept for the next run.
+"""
+
+import argparse
+import asyncio
+import json
+import random
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+
+from signoff.audit.seal import Seal
+from signoff.store import Store, Transaction
+from signoff_audit.checkpoints import signed_head
+from signoff_audit.events import Entry
+from signoff_audit.log import log_size
+from signoff_audit.queries import Query, find
+from signoff_audit.tree import Tree
+from signoff_connectors.contract import Principal
+
+GROUP = 5000
+RISKS = ["read"] * 7 + ["write"] * 2 + ["destructive"]
+QUERIES = {
+    "a principal": Query(principal="user-17"),
+    "a tool and an outcome": Query(tool="kit3_tool_13", outcome="blocked"),
+    "a target": Query(target="customer:4242"),
+    "an approver and a risk": Query(approver="approver-3", risk="destructive"),
+    "a run": Query(run="run-2000"),
+    "a tenant in the last day": Query(tenant="tenant-2", start="1d"),
+    "common terms that never meet": Query(risk="read", kind="policy-decision", outcome="ok"),
+    "a value that no event has": Query(agent="nobody"),
+}
+
+# The child reports its own peak, since a forked child's rusage starts from its parent's.
+MEASURED_COMMAND = """
+import atexit, re, sys
+from signoff.cli import main
+peak = lambda: re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1]
+atexit.register(lambda: print(peak(), file=sys.stderr))
+main()
+"""
+
+
+def entries(seed: int, policy_hash: str) -> Iterator[Entry]:
+    """A decision and an ending for each call, shaped like the guard's own."""
+    rng = random.Random(seed)
+    for number in range(seed, sys.maxsize):
+        user, tool = rng.randrange(500), rng.randrange(200)
+        risk, is_blocked = RISKS[tool % len(RISKS)], rng.random() < 0.02
+        call = {
+            "principal": Principal(subject=f"user-{user}", tenant=f"tenant-{user % 5}"),
+            "agent": f"agent-{user % 12}",
+            "presence": "present",
+            "run_id": f"run-{number // 8}",
+            "call_id": f"call_{rng.getrandbits(96):024x}",
+            "tool": f"kit{tool % 10}_tool_{tool}",
+            "risk": risk,
+            "decided_by": "policy",
+        }
+        detail = {
+            "callKey": f"{rng.getrandbits(128):032x}",
+            "connector": "mcp",
+            "toolkit": f"kit{tool % 10}",
+            "origin": "mcp",
+            "policyHash": policy_hash,
+            "approvers": None if risk == "read" else [f"approver-{rng.randrange(9)}"],
+        }
+        targets = [f"customer:{rng.randrange(50_000)}"] if number % 3 == 0 else None
+        why = {"decision": "run", "riskSource": "slug", "riskReason": "get only reads"}
+        yield Entry(
+            "policy-decision",
+            **call,
+            detail=detail | why | {"policyIds": ["reads-run"], "openWorld": False},
+            payload={"args": {"invoice": f"INV-{number}", "amount": user}, "targets": targets},
+        )
+        yield Entry(
+            "tool-call",
+            **call,
+            outcome="blocked" if is_blocked else "ok",
+            detail=detail | {"durationMs": 12.5},
+            payload={"output": {"invoice": f"INV-{number}", "status": "paid"}, "targets": targets},
+        )
+
+
+class Log:
+    def __init__(self, folder: Path) -> None:
+        (folder / "data").mkdir(parents=True, exist_ok=True)
+        self.folder = folder
+        self.store = Store("sqlite:///data/signoff.db", folder)
+        self.seal = Seal(self.store, folder / "data")
+
+    async def open(self, size: int) -> None:
+        await self.seal.open()
+        policy = await self.store.write(lambda tx: tx.log.keep_document("policy", "// none"))
+        self.entries = entries(await self.store.read(log_size), policy)
+        while (missing := size - await self.store.read(log_size)) > 0:
+            await self.append(min(missing, GROUP))
+            await self.seal.sign()
+
+    async def append(self, count: int) -> None:
+        group = list(islice(self.entries, count))
+
+        def change(tx: Transaction) -> None:
+            for entry in group:
+                tx.log.append(entry)
+
+        await self.store.write(change)
+
+    async def append_cost(self) -> float:
+        """CPU seconds an event, in commits of 32, with its share of signing and indexing."""
+        started = time.process_time()
+        for _ in range(64):
+            await self.append(32)
+        await self.seal.sign()
+        return (time.process_time() - started) / 2048
+
+    def proof_cost(self) -> float:
+        with self.store.snapshot() as conn:
+            size = signed_head(conn)[0].size
+            started = time.process_time()
+            for _ in range(300):
+                Tree(conn).inclusion_proof(random.randrange(size), size)
+            return (time.process_time() - started) / 300
+
+    def page_seconds(self, query: Query, newest_first: bool) -> float:
+        started = time.perf_counter()
+        with self.store.snapshot() as conn:
+            find(conn, query, newest_first=newest_first)
+        return time.perf_counter() - started
+
+    def command(self, *args: object) -> tuple[int, float, float]:
+        """Events handled, seconds with start-up, and peak megabytes of one `signoff audit`."""
+        line = [sys.executable, "-c", MEASURED_COMMAND, "--dir", self.folder, "audit", *args]
+        started = time.perf_counter()
+        done = subprocess.run([*map(str, line), "--json"], capture_output=True, check=True)
+        seconds = time.perf_counter() - started
+        return json.loads(done.stdout)["events"], seconds, int(done.stderr.split()[-1]) / 1024
+
+    def close(self) -> None:
+        self.store.close()
+
+
+async def measure(folder: Path, size: int, show: Callable[[str, str, bool], None]) -> None:
+    with closing(Log(folder / "small")) as small, closing(Log(folder / "large")) as large:
+        await small.open(size // 10)
+        await large.open(size)
+
+        for name, query in QUERIES.items():
+            ms = 1000 * max(
+                statistics.median(large.page_seconds(query, order) for _ in range(5))
+                for order in (False, True)
+            )
+            show(f"First page: {name}", f"{ms:.1f} ms", ms < 50)
+
+        # Taking turns makes a busy machine slow both logs alike.
+        appends = [(await small.append_cost(), await large.append_cost()) for _ in range(16)]
+        proofs = [(small.proof_cost(), large.proof_cost()) for _ in range(16)]
+        for name, pairs in (("Append", appends), ("Proof", proofs)):
+            tenth, full = (1e6 * statistics.mean(costs) for costs in zip(*pairs, strict=True))
+            figure = f"{full:.0f} µs, {full / tenth:.2f} times that at a tenth of the size"
+            show(f"{name}, CPU", figure, full / tenth <= 1.3)
+
+        out = folder / "out"
+        out.mkdir(exist_ok=True)
+        for name, args, least_rate in (
+            ("Verify the database", ["verify"], 30_000),
+            ("Export a bundle", ["export", "--out", out / "bundle"], 0),
+            ("Verify the bundle", ["verify", "--bundle", out / "bundle"], 30_000),
+            ("Export CSV", ["export", "--out", out / "events.csv"], 0),
+        ):
+            events, seconds, megabytes = large.command(*args)
+            figure = f"{events / seconds:,.0f} events a second, {megabytes:.0f} MB"
+            show(name, figure, events / seconds >= least_rate and megabytes < 200)
+        shutil.rmtree(out)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--events", type=int, default=1_000_000)
+    parser.add_argument("--folder", type=Path)
+    options = parser.parse_args()
+    missed = []
+
+    def show(name: str, figure: str, is_met: bool) -> None:
+        print(f"{name:<44}{figure}{'' if is_met else '  MISSED'}", flush=True)
+        if not is_met:
+            missed.append(name)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        asyncio.run(measure(options.folder or Path(scratch), options.events, show))
+    sys.exit(bool(missed))
+
+
+if __name__ == "__main__":
+    main()
