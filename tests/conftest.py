@@ -12,7 +12,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.support.billing", "tests.support.databases"]
+pytest_plugins = ["tests.support.command_line", "tests.support.billing", "tests.support.databases"]
 
 
 @pytest.fixture(autouse=True)

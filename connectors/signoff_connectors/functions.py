@@ -52,7 +52,12 @@ class FunctionConnector:
 
     @overload
     def tool(
-        self, *, risk: Risk | None = None, name: str | None = None, description: str | None = None
+        self,
+        /,
+        *,
+        risk: Risk | None = None,
+        name: str | None = None,
+        description: str | None = None,
     ) -> Callable[[F], F]: ...
 
     def tool(

@@ -5,7 +5,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, get_args, get_type_hints
 
-from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError, create_model
+from pydantic import (
+    ConfigDict,
+    Field,
+    PydanticUserError,
+    TypeAdapter,
+    ValidationError,
+    create_model,
+)
 from pydantic.fields import FieldInfo
 
 from signoff_connectors.contract import Json, RunContext
@@ -90,6 +97,13 @@ class Signature:
             bound.arguments[self._rest] = {k: v for k, v in rest if k not in self.supplied}
         return bound
 
+    def restore(self, output: Any) -> Any:
+        """A stored result as the annotated return type, where its JSON form allows."""
+        try:
+            return TypeAdapter(self._returns).validate_python(output)
+        except (PydanticUserError, ValidationError):
+            return output
+
 
 def _has_factory(schema: Any) -> bool:
     if isinstance(schema, dict):
@@ -105,13 +119,6 @@ def _fill(sent: Any, whole: Any) -> Any:
     if isinstance(sent, list) and isinstance(whole, list) and len(sent) == len(whole):
         return list(map(_fill, sent, whole))
     return sent
-
-    def restore(self, output: Any) -> Any:
-        """A stored result as the annotated return type, where its JSON form allows."""
-        try:
-            return TypeAdapter(self._returns).validate_python(output)
-        except (PydanticUserError, ValidationError):
-            return output
 
 
 def _annotations(function: Callable[..., Any]) -> dict[str, Any]:

@@ -22,6 +22,7 @@ class Freeze(Model):
     agent: str | None = None
     tool: str | None = None
     by: str
+    by_tenant: str = ""
     at: datetime
     reason: str | None = None
 
@@ -72,6 +73,7 @@ class Freezes:
         freeze = _scoped(by, tenant, agent, tool).model_copy(update={"reason": reason})
 
         def change(tx: Transaction) -> None:
+            _standing(tx.db, freeze)
             Namespace(tx.db, _NAMESPACE).put(digest(freeze.scope), freeze.to_json())
             detail, said = {"scope": freeze.scope}, {"comment": reason}
             tx.log.append(self._journal.config("freeze", detail, by=by, tool=tool, said=said))
@@ -91,16 +93,23 @@ class Freezes:
         wanted = _scoped(by, tenant, agent, tool)
 
         def change(tx: Transaction) -> Freeze:
-            freezes = Namespace(tx.db, _NAMESPACE)
-            found = freezes.get(digest(wanted.scope))
+            found = _standing(tx.db, wanted)
             if found is None:
                 raise NotFound(f"There is no freeze of {wanted}")
-            freezes.delete(digest(wanted.scope))
+            Namespace(tx.db, _NAMESPACE).delete(digest(wanted.scope))
             detail = {"scope": wanted.scope}
             tx.log.append(self._journal.config("unfreeze", detail, by=by, tool=tool))
-            return Freeze.model_validate(found)
+            return found
 
         return await self._store.write(change)
+
+
+def _standing(db: Connection, wanted: Freeze) -> Freeze | None:
+    """The freeze with the same scope, provided that whoever made `wanted` may replace it."""
+    found = next((freeze for freeze in _all(db) if freeze.scope == wanted.scope), None)
+    if found and wanted.by_tenant not in ("", found.by_tenant):
+        raise NotAllowed("This freeze was made by the operator, who alone can lift it")
+    return found
 
 
 def _scoped(by: Principal, tenant: str | None, agent: str | None, tool: str | None) -> Freeze:
@@ -109,4 +118,11 @@ def _scoped(by: Principal, tenant: str | None, agent: str | None, tool: str | No
     if by.tenant and tenant not in (None, by.tenant):
         raise NotAllowed("An admin of one tenant cannot freeze or unfreeze another")
     now = clock.moment(clock.now())
-    return Freeze(tenant=by.tenant or tenant, agent=agent, tool=tool, by=by.subject, at=now)
+    return Freeze(
+        tenant=by.tenant or tenant,
+        agent=agent,
+        tool=tool,
+        by=by.subject,
+        by_tenant=by.tenant,
+        at=now,
+    )

@@ -146,7 +146,9 @@ class Guard:
     def protect(self, function: F, /) -> F: ...
 
     @overload
-    def protect(self, *, risk: Risk | None = None, name: str | None = None) -> Callable[[F], F]: ...
+    def protect(
+        self, /, *, risk: Risk | None = None, name: str | None = None
+    ) -> Callable[[F], F]: ...
 
     def protect(
         self,
@@ -156,7 +158,7 @@ class Guard:
         risk: Risk | None = None,
         name: str | None = None,
     ) -> Any:
-        """Guard a function as the tool `host_<name>`. It raises `CallStopped` when it may not run."""
+        """Guard a function as `host_<name>`. If it may not run, `CallStopped` is raised."""
 
         def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
             return protect(self, self._host, self._host.add(function, risk=risk, name=name))

@@ -133,8 +133,8 @@ def consume(db: Connection, used: Sequence[Use], now: float) -> None:
             at = max(now, last)  # Replicas' clocks differ, and rows must stay in order.
             until = at + use.limit.window.total_seconds() if use.limit.window else None
             db.execute(
-                "INSERT INTO signoff_usage (meter, number, at, total_before, total_after, keep_until)"
-                " VALUES (?, ?, ?, ?, ?, ?)",
+                "INSERT INTO signoff_usage (meter, number, at, total_before, total_after,"
+                " keep_until) VALUES (?, ?, ?, ?, ?, ?)",
                 (use.meter, number + 1, at, str(total), str(_EXACT.add(total, use.amount)), until),
             )
 

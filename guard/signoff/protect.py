@@ -77,7 +77,7 @@ def protect(guard: "Guard", host: FunctionConnector, tool: FunctionTool) -> Call
     async def protected_async(*args: Any, **kwargs: Any) -> Any:
         begun = await begin(args, kwargs, _context(tool))
         if isinstance(begun, ToolOutcome):
-            return _replayed(begun)
+            return _replayed(begun, tool)
         claim, run = begun
         try:
             async with asyncio.timeout(timeout) as deadline:
@@ -95,7 +95,7 @@ def protect(guard: "Guard", host: FunctionConnector, tool: FunctionTool) -> Call
     def protected(*args: Any, **kwargs: Any) -> Any:
         begun = guard.wait(begin(args, kwargs, _context(tool)))
         if isinstance(begun, ToolOutcome):
-            return _replayed(begun)
+            return _replayed(begun, tool)
         claim, run = begun
         try:
             result = run()
@@ -133,8 +133,8 @@ def _ending(error: BaseException) -> ToolOutcome:
     return ToolOutcome.unknown(f"The call was interrupted by {type(error).__name__}")
 
 
-def _replayed(outcome: ToolOutcome) -> Any:
+def _replayed(outcome: ToolOutcome, tool: FunctionTool) -> Any:
     if outcome.status == "ok":
-        return outcome.output
+        return tool.signature.restore(outcome.output)
     kinds = {"pending-approval": ApprovalPending, "blocked": CallBlocked}
     raise kinds.get(outcome.status, CallFailed)(outcome)

@@ -17,7 +17,7 @@ from signoff.store.state import Namespace
 from signoff_connectors.errors import ConfigError
 from signoff_connectors.files import read_bytes
 from signoff_connectors.logs import get_logger
-from signoff_overrides import Overrides, parse_overrides
+from signoff_overrides import Overrides, read_overrides
 
 log = get_logger(__name__)
 
@@ -43,17 +43,12 @@ def read_policy(file: Path) -> Policy:
 
 
 def read_rules(project: Project) -> Rules:
-    return Rules(_policy_of(project), _overrides_of(project))
+    return Rules(_policy_of(project), read_overrides(project.overrides_file))
 
 
 def _policy_of(project: Project) -> Policy:
     file = project.policy_file
     return read_policy(file) if os.path.lexists(file) else Policy(DEFAULT_POLICY)
-
-
-def _overrides_of(project: Project) -> Overrides:
-    file = project.overrides_file
-    return parse_overrides(read_bytes(file), file) if os.path.lexists(file) else Overrides()
 
 
 class _Watch:
@@ -121,7 +116,7 @@ class Rulebook:
                     self._rules = Rules(policy, self._rules.overrides)
         if self._overrides_file.has_changed():
             try:
-                overrides = _overrides_of(project)
+                overrides = read_overrides(project.overrides_file)
             except ConfigError as error:
                 self._note_fault(project.overrides_file, str(error))
             else:

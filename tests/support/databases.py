@@ -26,7 +26,9 @@ def _postgres_programs():
 
 
 class PostgresServer:
-    def __init__(self, parent=None):
+    def __init__(self, parent=None, fsync=False):
+        """Only a power cut needs `fsync`, so it is for benchmarks."""
+        self._fsync = fsync
         self._psycopg = needs.module("psycopg")
         self._programs = _postgres_programs()
         # The server refuses to run as root.
@@ -49,6 +51,7 @@ class PostgresServer:
 
     def start(self):
         options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -c shared_buffers=32MB"
+        options += f" -c fsync={'on' if self._fsync else 'off'}"
         self._run("pg_ctl", "start", "--wait", "-l", self.folder / "log", "-o", options)
 
     def stop(self):

@@ -80,7 +80,7 @@ class Approvals(Inbox):
     async def deny(
         self, id: str, *, by: Principal, reason: str | None = None, via: Via | None = None
     ) -> Approval:
-        """Stop a call for good, also one that is approved but has not run. The agent sees `reason`."""
+        """Stop a call for good, even an approved one that has not run. The agent sees `reason`."""
         reason = self._words(reason)
         told = f"A person denied this call: {reason}" if reason else "A person denied this call."
 

@@ -15,7 +15,7 @@ _EXPIRED = "Nobody approved this call in time. Make a new call if it is still ne
 
 
 def interrupted(record: Record, why: str) -> ToolOutcome:
-    """The outcome of a call that was cut off. Only a read that nobody reviewed is safe to repeat."""
+    """The outcome of a call that was cut off. Only an unasked read is safe to repeat."""
     if record.is_unasked_read:
         return ToolOutcome.failure("interrupted", f"{why.rstrip('.')}.")
     return ToolOutcome.unknown(why)
@@ -60,7 +60,7 @@ class Endings:
     def settle(
         self, tx: Transaction, running: Record, outcome: ToolOutcome, payload: Json, collected: bool
     ) -> bool:
-        """Record the true outcome of a call that had been given up on, even over a person's word."""
+        """Record the true outcome of a call that was given up on, even over a person's word."""
         record = records.get(tx.db, running.id)
         if record is None or record.claim is None or record.claim != running.claim:
             return False

@@ -85,7 +85,7 @@ class Inbox:
         limit: int = 50,
         newest_first: bool = False,
     ) -> ApprovalPage:
-        """Calls in one state, or in any. A short page may still have a `next` to pass as `after`."""
+        """Calls in one state, or in any. Even a short page may have a `next` for `after`."""
         policy = await self._up_to_date()
         filters = {
             "state = ?": state,

@@ -29,7 +29,7 @@ class Vote(Model):
 
 
 class Approval(Model):
-    """A call that needs, or needed, a person. Once it has ended, its arguments are in the log only."""
+    """A call that needs, or needed, a person. Once it ends, only the log has its arguments."""
 
     id: str
     state: State

@@ -127,8 +127,8 @@ _CHANGING = (
 )
 _SELECT = f"SELECT id, created_at, identity, fingerprint, {_CHANGING} FROM signoff_calls WHERE "
 _INSERT = (
-    f"INSERT INTO signoff_calls ({_CHANGING}, id, created_at, identity, fingerprint, tenant, subject)"
-    f" VALUES ({', '.join('?' * 17)})"
+    f"INSERT INTO signoff_calls ({_CHANGING},"
+    f" id, created_at, identity, fingerprint, tenant, subject) VALUES ({', '.join('?' * 17)})"
 )
 _UPDATE = f"UPDATE signoff_calls SET {_CHANGING.replace(',', ' = ?,')} = ? WHERE id = ?"
 
@@ -262,8 +262,8 @@ def erase_calls(tx: "Transaction", call_keys: Iterable[str]) -> None:
     """Leave only the identity and state of ended calls, so that a repeat still never runs."""
     keys = [(key,) for key in call_keys]
     tx.db.executemany(
-        "UPDATE signoff_calls SET fingerprint = NULL, likeness = NULL, review = NULL, outcome = NULL"
-        " WHERE id = ? AND request IS NULL",
+        "UPDATE signoff_calls SET fingerprint = NULL, likeness = NULL, review = NULL,"
+        " outcome = NULL WHERE id = ? AND request IS NULL",
         keys,
     )
     tx.db.executemany(

@@ -66,11 +66,13 @@ def log_to_stderr() -> None:
     logging.basicConfig(
         stream=sys.stderr, level=logging.WARNING, format="%(levelname)s %(message)s"
     )
+    # It logs a traceback for every stray line from a server, which our own errors already name.
+    logging.getLogger("mcp").setLevel(logging.CRITICAL)
 
 
 def say(text: str = "") -> None:
     """Print text from anywhere. Its control characters are shown, not obeyed."""
-    print(visible(text, keep="\n"))
+    print(visible(text.replace("\r\n", "\n"), keep="\n\t"))
 
 
 def warn(text: str) -> None:

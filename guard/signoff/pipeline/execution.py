@@ -32,7 +32,7 @@ log = get_logger(__name__)
 
 @dataclass(slots=True)
 class Caller:
-    """Whoever waits for an outcome. One that has gone leaves the result for its retry to collect."""
+    """Whoever waits for an outcome. One that has gone leaves the result to its retry."""
 
     waiting: bool = True
     collects: bool = True
