@@ -13,11 +13,14 @@ from signoff.cli import (
     common,
     controls,
     demo,
+    doctor,
     init,
     overrides,
     policy,
     registry,
     risk,
+    serve,
+    token,
 )
 
 app = typer.Typer(
@@ -33,6 +36,7 @@ app = typer.Typer(
 # Commands, in the order of the help page.
 app.command()(init.init)
 app.command()(demo.demo)
+app.command()(doctor.doctor)
 app.command()(calls.tools)
 app.command()(calls.call)
 app.command()(controls.freeze)
@@ -45,6 +49,8 @@ app.command()(risk.classify)
 app.add_typer(overrides.app, name="overrides")
 app.add_typer(audit.app, name="audit")
 app.add_typer(registry.app, name="registry")
+app.add_typer(token.app, name="token")
+app.command()(serve.serve)
 
 
 def _show_version(asked: bool) -> None:

@@ -53,15 +53,18 @@ async def record_failure(
     )
 
 
+def bearer_token(request: Request) -> str:
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else ""
+
+
 def address_of(request: Request) -> str | None:
     return request.client.host[:64] if request.client else None
 
 
 async def _look_up(request: Request) -> tuple[Identity | None, Token | None]:
     service = service_of(request)
-    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-    is_bearer = scheme.lower() == "bearer"
-    if is_bearer and (token := await service.tokens.find(secret.strip())):
+    if token := await service.tokens.find(bearer_token(request)):
         return token.identity() if token.state == "live" else None, token
     if service.authenticate and (person := await _ask_host(service.authenticate, request)):
         return Identity.of(person, "host"), None

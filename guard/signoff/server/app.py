@@ -7,14 +7,17 @@ from importlib.metadata import version
 from fastapi import FastAPI
 
 from signoff.guard import Guard
-from signoff.server import health, sign_in
-from signoff.server.api import approvals, calls
+from signoff.server import health, metrics, oidc, sign_in
+from signoff.server.api import approvals, audit, calls, connections, controls, streams
 from signoff.server.edge import Edge
+from signoff.server.openapi import DescribedApp, operation_id
 from signoff.server.problems import handle_errors
+from signoff.server.replicas import Heartbeat
 from signoff.server.resumer import Resumer
 from signoff.server.service import Authenticate, Service
+from signoff.server.tracing import is_untraced
 
-_API = (calls, approvals)
+_API = (calls, approvals, audit, streams, connections, controls)
 
 
 def create_app(guard: Guard, *, authenticate: Authenticate | None = None) -> FastAPI:
@@ -23,7 +26,7 @@ def create_app(guard: Guard, *, authenticate: Authenticate | None = None) -> Fas
     `authenticate` is a host's own sign-in: given a request, it returns a `Principal` or None.
     signoff's tokens keep working beside it.
     """
-    app = FastAPI(
+    app = DescribedApp(
         title="signoff",
         version=version("signoff"),
         lifespan=running,
@@ -31,17 +34,25 @@ def create_app(guard: Guard, *, authenticate: Authenticate | None = None) -> Fas
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
+        generate_unique_id_function=operation_id,
+        telemetry={"logs": False, "operation_spans": False, "exclude": is_untraced},
     )
     app.state.service = service = Service(guard, authenticate)
+    app.state.oidc = oidc.Provider(service.settings.oidc) if service.settings.oidc else None
+    app.state.metrics = measured = metrics.Metrics(guard)
     app.add_middleware(Edge, service=service)
+    app.add_middleware(metrics.Timing, metrics=measured)
     handle_errors(app)
 
     for part in _API:
         app.include_router(part.router, prefix="/v1")
-    app.include_router(health.router)
-    app.include_router(sign_in.router)
+    for part in (health, metrics, sign_in, oidc):
+        app.include_router(part.router)
 
+    heartbeat = Heartbeat(guard)
+    service.lifespans += [measured.from_now_on, heartbeat.listed]
     service.chores += [
+        (1, heartbeat.beat),
         (0.02, Resumer(service).look),
         (60, service.failures.end_minute),
         (600, lambda: service.sessions.forget_expired()),

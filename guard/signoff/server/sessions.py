@@ -67,10 +67,11 @@ class Sessions:
 
         await self._store.write(change)
 
-    async def link(self, person: Principal) -> str:
-        """A code that signs this person in once."""
+    async def link(self, url: str, person: Principal) -> str:
+        """A link that signs this person in to the service at `url`, once."""
         who = Identity.of(person, "link", in_session=True)
-        return await self._issue(_LINKS, who, LINK_EXPIRY, _entry("link-create", who))
+        code = await self._issue(_LINKS, who, LINK_EXPIRY, _entry("link-create", who))
+        return f"{url.rstrip('/')}/sign-in?code={code}"
 
     async def redeem(self, code: str) -> Identity | None:
         def change(tx: Transaction) -> _Pass | None:

@@ -11,6 +11,8 @@ from signoff_connectors.durations import Duration
 from signoff_connectors.errors import ConfigError
 from signoff_connectors.files import expand_env
 
+_SHORTEST_SECRET = 16
+
 
 class OidcSettings(Model):
     issuer: str
@@ -38,6 +40,8 @@ class AuthSettings(Model):
     hosts: list[str] = Field(default_factory=list)
     """Further names that the Host header may hold."""
     session_expiry: Duration = timedelta(hours=12)
+    metrics_token: str | None = None
+    """An `${ENV}` reference to a secret that opens /metrics and nothing else."""
     oidc: OidcSettings | None = None
 
     @field_validator("hosts")
@@ -46,6 +50,16 @@ class AuthSettings(Model):
         if any(set(host) & set("/:* ") for host in hosts):
             raise ValueError("each must be a bare name, without scheme, port or wildcard")
         return [host.lower() for host in hosts]
+
+    def scrape_token(self) -> str | None:
+        if self.metrics_token is None:
+            return None
+        token = expand_env(self.metrics_token, "guard.json: auth.metricsToken").strip()
+        if len(token) < _SHORTEST_SECRET:
+            raise ConfigError(
+                f"guard.json: auth.metricsToken needs at least {_SHORTEST_SECRET} characters"
+            )
+        return token
 
     def public_url(self) -> str | None:
         """`url`, without a closing slash."""

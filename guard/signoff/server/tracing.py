@@ -1,16 +1,41 @@
 """OpenTelemetry spans for calls. FastAPI makes those for requests. Both need a provider."""
 
-from collections.abc import Awaitable
-from typing import TypeVar
+import os
+from collections.abc import Awaitable, Mapping
+from typing import Any, TypeVar
 
 from opentelemetry import trace
 
 from signoff.approvals.model import Claim
 from signoff_connectors.contract import ToolOutcome
+from signoff_connectors.errors import ConfigError
 
 Step = TypeVar("Step", bound=Claim | ToolOutcome)
 
 _NAMELESS = ("unknown-tool", "invalid-call")
+_TRACED = ("/calls", "/claims", "/finish", "/resume", "/mcp")
+
+
+def is_untraced(scope: Mapping[str, Any]) -> bool:
+    """A request's span holds its address, where other routes keep codes and subjects."""
+    return scope.get("method") != "POST" or not scope["path"].endswith(_TRACED)
+
+
+def export_spans() -> None:
+    """Send spans where OpenTelemetry's own environment variables say, if they name a place."""
+    if not any(os.environ.get(f"OTEL_EXPORTER_OTLP_{part}ENDPOINT") for part in ("", "TRACES_")):
+        return
+    try:
+        from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+        from opentelemetry.sdk.resources import Resource
+        from opentelemetry.sdk.trace import TracerProvider
+        from opentelemetry.sdk.trace.export import BatchSpanProcessor
+    except ModuleNotFoundError as error:
+        raise ConfigError("Exporting spans needs signoff's otel extra. Install it") from error
+    name = os.environ.get("OTEL_SERVICE_NAME") or "signoff"
+    provider = TracerProvider(resource=Resource.create({"service.name": name}))
+    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+    trace.set_tracer_provider(provider)
 
 
 async def traced(tool: str, venue: str, attempt: Awaitable[Step]) -> Step:

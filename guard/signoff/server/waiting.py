@@ -33,16 +33,22 @@ class Message(NamedTuple):
         return f"event: {self.event}\n{id}data: {json.dumps(self.data)}\n\n"
 
 
-def event_stream(request: Request, messages: AsyncGenerator[Message, None]) -> StreamingResponse:
+def event_stream(
+    request: Request, messages: AsyncGenerator[Message, None], after: int | None = None
+) -> StreamingResponse:
+    """`after` is the id from which a reader resumes if the stream ends before its first event."""
+    opening = "retry: 1000\n" + ("" if after is None else f"id: {after}\n") + "\n"
     headers = {"X-Accel-Buffering": "no"}
-    return StreamingResponse(_sent(request, messages), 200, headers, "text/event-stream")
+    return StreamingResponse(_sent(request, opening, messages), 200, headers, "text/event-stream")
 
 
-async def _sent(request: Request, messages: AsyncGenerator[Message, None]) -> AsyncIterator[str]:
+async def _sent(
+    request: Request, opening: str, messages: AsyncGenerator[Message, None]
+) -> AsyncIterator[str]:
     service, last_sent = service_of(request), time.monotonic()
     coming = asyncio.ensure_future(anext(messages))
     try:
-        yield "retry: 1000\n\n"
+        yield opening
         with suppress(StopAsyncIteration, StoreUnavailable):  # The reader reconnects.
             while True:
                 await asyncio.wait([coming], timeout=TICK)

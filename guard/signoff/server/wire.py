@@ -52,7 +52,7 @@ class Page(Model, Generic[T]):
 
 
 class OnBehalfOf(Model):
-    subject: Name
+    subject: Name = Field(min_length=1)
     display: Name | None = None
 
 
@@ -109,3 +109,50 @@ class BatchRequest(Body):
     action: Literal["approve", "deny"]
     ids: list[Name] = Field(min_length=1, max_length=500)
     comment: Words | None = None
+
+
+class ConnectRequest(Body):
+    toolkit: Name
+
+
+class FreezeScope(Body):
+    tenant: Name | None = None
+    agent: Name | None = None
+    tool: Name | None = None
+
+
+class FreezeRequest(FreezeScope):
+    reason: Words | None = None
+
+
+class AcceptRequest(Body):
+    tool: Name
+    definition_hash: Name
+
+
+class ExportRequest(Body):
+    format: Literal["bundle", "jsonl", "csv", "ocsf"] = "bundle"
+    payloads: bool = False
+    since: Words | None = None
+
+
+class VerifyRequest(Body):
+    key: Words | None = None
+    since: Words | None = None
+
+
+class EraseRequest(Body):
+    subject: Name | None = None
+    target: Words | None = None
+    before: Name | None = None
+    tenant: Name | None = None
+    reason: Words | None = None
+    dry_run: bool = False
+    compact: bool = True
+
+
+class HoldRequest(Body):
+    reason: Words
+    subject: Name | None = None
+    target: Words | None = None
+    tenant: Name | None = None

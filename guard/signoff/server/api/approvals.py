@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query
 
 from signoff.approvals.model import Approval, ApprovalPage, BatchResult, State
 from signoff.server.access import Approver, SignedIn, TheGuard
+from signoff.server.api.parameters import NewestFirst
 from signoff.server.identity import Identity
 from signoff.server.wire import ApproveRequest, BatchRequest, DenyRequest, Page, SettleRequest
 from signoff_connectors.contract import Principal
@@ -23,7 +24,7 @@ async def list_approvals(
     decidable: bool = False,
     after: str | None = None,
     limit: Annotated[int, Query(ge=1, le=500)] = 50,
-    newest_first: Annotated[bool, Query(alias="newestFirst")] = False,
+    newest_first: NewestFirst = False,
 ) -> ApprovalPage:
     """Approvers and auditors see their tenant's calls, and others their own. Follow `next`."""
     if not _reviews(who) and not who.acts_for_others:
@@ -56,7 +57,7 @@ async def approve(
     who: Approver,
     guard: TheGuard,
     id: str,
-    body: ApproveRequest = ApproveRequest(),  # noqa: B008
+    body: ApproveRequest = ApproveRequest(),
 ) -> Approval:
     """Vote for a call. With `grant`, the vote also stands for later calls, up to `until`."""
     return await guard.approvals.approve(id, by=who.principal, via=who.via("api"), **dict(body))
@@ -67,7 +68,7 @@ async def deny(
     who: Approver,
     guard: TheGuard,
     id: str,
-    body: DenyRequest = DenyRequest(),  # noqa: B008
+    body: DenyRequest = DenyRequest(),
 ) -> Approval:
     """Stop a call for good. The agent sees the reason."""
     return await guard.approvals.deny(id, by=who.principal, via=who.via("api"), **dict(body))
@@ -84,7 +85,7 @@ async def cancel(
     who: SignedIn,
     guard: TheGuard,
     id: str,
-    body: DenyRequest = DenyRequest(),  # noqa: B008
+    body: DenyRequest = DenyRequest(),
 ) -> Approval:
     """Withdraw a call of your own. An admin may withdraw any."""
     if not who.made((await get_approval(who, guard, id)).context):

@@ -12,6 +12,7 @@ from signoff.approvals.model import Claim
 from signoff.approvals.records import Record
 from signoff.guard import Guard
 from signoff.server.access import Caller, SignedIn, TheGuard
+from signoff.server.api.parameters import OnBehalfOf
 from signoff.server.identity import ROLES, Identity, came_through_service
 from signoff.server.service import service_of
 from signoff.server.tracing import Step, traced
@@ -41,7 +42,7 @@ _STATED = ("run_id", "agent", "presence", "intent", "targets", "metadata", "gran
 async def list_tools(
     who: SignedIn,
     guard: TheGuard,
-    on_behalf_of: Annotated[str | None, Query(alias="onBehalfOf", max_length=256)] = None,
+    on_behalf_of: OnBehalfOf = None,
     all: bool = False,
 ) -> Page[GradedTool]:
     """The tools on offer to agents. With `all`, an approver or auditor sees the hidden ones too."""
@@ -72,7 +73,7 @@ async def resume_call(
     who: Caller,
     guard: TheGuard,
     id: str,
-    body: ResumeRequest = ResumeRequest(),  # noqa: B008
+    body: ResumeRequest = ResumeRequest(),
     wait: QueryWait = 0,
 ) -> ToolOutcome:
     """Continue a parked call of your own, or fetch its result, without repeating it."""

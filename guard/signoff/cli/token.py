@@ -1,0 +1,137 @@
+"""`signoff token`: the credentials with which agents and people reach the service."""
+
+from collections.abc import Awaitable
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from signoff.cli import common
+from signoff.cli.serve import DEFAULT_PORT, local_admin, require_folder
+
+if TYPE_CHECKING:
+    from signoff.guard import Guard
+    from signoff.server.tokens import Token, Tokens
+
+app = typer.Typer(help="Make, list and revoke the service's tokens.", no_args_is_help=True)
+
+Tenant = Annotated[str, typer.Option(help="The tenant that it stays inside.")]
+
+
+@app.command()
+def create(
+    subject: Annotated[str, typer.Argument(help="Whom its calls or votes are logged as.")],
+    roles: Annotated[
+        list[str],
+        typer.Option(
+            "--role", help="caller, approver, auditor or admin. Repeat it; policy sees any others."
+        ),
+    ],
+    expires: Annotated[str, typer.Option(help="How long it lasts, such as 12h or 1y.")] = "90d",
+    tenant: Tenant = "",
+    display: Annotated[str | None, typer.Option(help="The name that people see.")] = None,
+    kind: Annotated[
+        Literal["user", "agent"], typer.Option(help="Whether the subject is a person.")
+    ] = "user",
+    attributes: Annotated[str, typer.Option(metavar="JSON", help="Tags that policy sees.")] = "{}",
+    agent: Annotated[str | None, typer.Option(help="Log every call as this agent's.")] = None,
+    act_for_others: Annotated[
+        bool, typer.Option("--act-for-others", help="Let it call for any subject in its tenant.")
+    ] = False,
+    as_json: common.AsJson = False,
+) -> None:
+    """Make a token. It is printed once, and only its hash is kept."""
+    from signoff_connectors.contract import Principal
+    from signoff_connectors.durations import parse_duration
+    from signoff_connectors.files import parse_json, to_model
+
+    try:
+        lasts = parse_duration(expires)
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--expires") from None
+    named = [part.strip() for role in roles for part in role.split(",") if part.strip()]
+    fields = {"subject": subject, "tenant": tenant, "display": display, "kind": kind}
+    held = {
+        "roles": list(dict.fromkeys(named)),
+        "attributes": parse_json(attributes, "--attributes"),
+    }
+    holder = to_model(fields | held, Principal, "The token")
+    require_folder()
+    made = common.with_guard(
+        lambda guard: _tokens(guard).create(
+            holder,
+            by=common.local_user(),
+            expires=lasts,
+            agent=agent,
+            acts_for_others=act_for_others,
+        )
+    )
+    if as_json:
+        common.print_json(made)
+    else:
+        common.say(made.token)
+        common.warn(
+            f"Token {made.id} lasts until {made.expires_at:%Y-%m-%d %H:%M} UTC. Keep it now."
+        )
+    if unusable := {"approver", "admin"}.intersection(named) - made.identity().powers:
+        common.warn(
+            f"An agent's token never decides, so only policy sees its role {min(unusable)}."
+            " Give the person a second token."
+        )
+
+
+@app.command("list")
+def list_(
+    all: Annotated[bool, typer.Option("--all", help="Include expired and revoked ones.")] = False,
+    tenant: Annotated[str | None, typer.Option(help="Only this tenant's.")] = None,
+    as_json: common.AsJson = False,
+) -> None:
+    """List the live tokens, without their secrets."""
+    require_folder()
+    found = common.with_guard(lambda guard: _tokens(guard).list(tenant=tenant))
+    shown = [token for token in found if all or token.state == "live"]
+    headers = ("ID", "SUBJECT", "TENANT", "ROLES", "FOR OTHERS", "STATE", "EXPIRES")
+    common.print_all(shown, as_json, headers, _row, "No tokens.")
+
+
+def _row(token: "Token") -> tuple[object, ...]:
+    return (
+        *(token.id, token.subject, token.tenant, ", ".join(token.roles)),
+        *("yes" if token.acts_for_others else "", token.state, token.expires_at.date()),
+    )
+
+
+@app.command()
+def revoke(
+    id: Annotated[str, typer.Argument(help="The token's id, or the token itself.")],
+    as_json: common.AsJson = False,
+) -> None:
+    """End a token, with its sessions, long polls and streams, on every replica."""
+    require_folder()
+    token = common.with_guard(lambda guard: _tokens(guard).revoke(id, by=common.local_user()))
+    if as_json:
+        common.print_json(token)
+    else:
+        common.say(f"Token {token.id} of {token.subject} is revoked.")
+
+
+@app.command()
+def link(
+    url: Annotated[
+        str | None, typer.Option(help="The service's address. Default: auth.url, or this machine.")
+    ] = None,
+) -> None:
+    """Print a link that signs you in to the console as an admin, once, within 15 minutes."""
+    from signoff.server.sessions import Sessions
+
+    def work(guard: "Guard") -> Awaitable[str]:
+        base = url or guard.settings.auth.public_url() or f"http://127.0.0.1:{DEFAULT_PORT}"
+        return Sessions(guard.core.store).link(base, local_admin())
+
+    require_folder()
+    common.say(common.with_guard(work))
+
+
+def _tokens(guard: "Guard") -> "Tokens":
+    from signoff.server.tokens import Tokens
+
+    return Tokens(guard.core.store)

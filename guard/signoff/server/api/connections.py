@@ -1,0 +1,47 @@
+"""Listing, connecting and disconnecting one's own outside accounts."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends
+
+from signoff.server.access import SignedIn, TheGuard
+from signoff.server.api.parameters import OnBehalfOf
+from signoff.server.connections import Connections
+from signoff.server.wire import ConnectRequest, Page
+from signoff_connectors.composio.accounts import Connection, ConnectLink
+
+router = APIRouter(prefix="/connections", tags=["connections"])
+
+
+async def _own(who: SignedIn, guard: TheGuard, subject: OnBehalfOf = None) -> Connections:
+    return Connections(guard, who, subject)
+
+
+Own = Annotated[Connections, Depends(_own)]
+
+
+@router.get("")
+async def list_connections(own: Own) -> Page[Connection]:
+    return Page(items=await own.all())
+
+
+@router.get("/toolkits")
+async def list_toolkits(own: Own) -> Page[str]:
+    """What can be connected."""
+    return Page(items=await own.toolkits())
+
+
+@router.post("")
+async def connect(own: Own, body: ConnectRequest) -> ConnectLink:
+    """Whoever opens the link connects their account as this principal's. Show it to no one else."""
+    return await own.connect(body.toolkit)
+
+
+@router.get("/{id}")
+async def get_connection(own: Own, id: str) -> Connection:
+    return await own.get(id)
+
+
+@router.delete("/{id}")
+async def disconnect(own: Own, id: str) -> Connection:
+    return await own.disconnect(id)

@@ -1,0 +1,98 @@
+"""Grants, freezes, pins, tokens, and the service's view of itself."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends
+
+from signoff.approvals.model import Grant
+from signoff.freezes import Freeze
+from signoff.pins import ToolChange
+from signoff.server.access import Admin, Approver, Reviewer, SignedIn, TheGuard, holding
+from signoff.server.identity import Identity
+from signoff.server.queries import visible_tenant
+from signoff.server.replicas import Replica, disagreements, live_replicas
+from signoff.server.tokens import Token, Tokens
+from signoff.server.wire import AcceptRequest, FreezeRequest, FreezeScope, Page
+from signoff_connectors.contract import Model, Principal
+
+router = APIRouter(tags=["controls"])
+
+Operator = Annotated[Identity, Depends(holding("approver", "auditor", default_tenant=True))]
+Accepter = Annotated[Identity, Depends(holding("approver", default_tenant=True))]
+
+
+class Me(Model):
+    principal: Principal
+    may: list[str]
+    """The service's roles that this credential may use."""
+    sign_in: str
+    acts_for_others: bool
+
+
+class Replicas(Model):
+    items: list[Replica]
+    disagree_on: list[str]
+
+
+@router.get("/me")
+async def get_identity(who: SignedIn) -> Me:
+    return Me(
+        principal=who.principal,
+        may=sorted(who.powers),
+        sign_in=who.sign_in,
+        acts_for_others=who.acts_for_others,
+    )
+
+
+@router.get("/grants")
+async def list_grants(who: Reviewer, guard: TheGuard) -> Page[Grant]:
+    return Page(items=await guard.grants.list(tenant=who.tenant))
+
+
+@router.delete("/grants/{id}")
+async def revoke_grant(who: Approver, guard: TheGuard, id: str) -> Grant:
+    return await guard.grants.revoke(id, by=who.principal, via=who.via("api"))
+
+
+@router.get("/freezes")
+async def list_freezes(who: Reviewer, guard: TheGuard) -> Page[Freeze]:
+    return Page(items=await guard.freezes.list(tenant=visible_tenant(who)))
+
+
+@router.post("/freezes")
+async def freeze(who: Admin, guard: TheGuard, body: FreezeRequest) -> Freeze:
+    """Stop the calls that match all that is given. `{}` stops everything that you administer."""
+    return await guard.freezes.freeze(by=who.principal, **dict(body))
+
+
+@router.post("/freezes/lift")
+async def unfreeze(who: Admin, guard: TheGuard, body: FreezeScope) -> Freeze:
+    """Lift the freeze with exactly this scope."""
+    return await guard.freezes.unfreeze(by=who.principal, **dict(body))
+
+
+@router.get("/pins")
+async def list_changed_tools(who: Operator, guard: TheGuard) -> Page[ToolChange]:
+    return Page(items=await guard.pins.changes())
+
+
+@router.post("/pins/accept")
+async def accept_changed_tool(who: Accepter, guard: TheGuard, body: AcceptRequest) -> ToolChange:
+    return await guard.pins.accept(body.tool, body.definition_hash, by=who.principal)
+
+
+@router.get("/tokens")
+async def list_tokens(who: Admin, guard: TheGuard) -> Page[Token]:
+    """No route makes a token: an admin could then cast any number of people's votes."""
+    return Page(items=await Tokens(guard.core.store).list(tenant=visible_tenant(who)))
+
+
+@router.delete("/tokens/{id}")
+async def revoke_token(who: Admin, guard: TheGuard, id: str) -> Token:
+    return await Tokens(guard.core.store).revoke(id, by=who.principal)
+
+
+@router.get("/replicas")
+async def list_replicas(who: Operator, guard: TheGuard) -> Replicas:
+    replicas = await live_replicas(guard)
+    return Replicas(items=replicas, disagree_on=disagreements(replicas))

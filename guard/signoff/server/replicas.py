@@ -1,0 +1,97 @@
+"""Which replicas are up, and whether they run the same policy, overrides and settings."""
+
+import os
+import secrets
+import socket
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from datetime import datetime
+from importlib.metadata import version
+
+from signoff import clock
+from signoff.guard import Guard
+from signoff.store import Transaction
+from signoff.store.state import Namespace
+from signoff_connectors.contract import Model
+from signoff_connectors.errors import SignoffError
+
+_VERSION = version("signoff")
+_NAMESPACE = "replicas"
+_REPORT_SECONDS = 10
+_SILENT_SECONDS = 30
+_FILES = {
+    "policy_hash": "policy.cedar",
+    "overrides_hash": "overrides.json",
+    "settings_hash": "guard.json",
+}
+
+
+class Replica(Model):
+    name: str
+    version: str
+    policy_hash: str
+    overrides_hash: str
+    settings_hash: str
+    broken_files: list[str]
+    """Files that failed to reload there, so that their last good versions are in force."""
+    seen_at: datetime
+
+
+async def live_replicas(guard: Guard) -> list[Replica]:
+    rows = await guard.core.store.read(lambda db: Namespace(db, _NAMESPACE).items())
+    found = [Replica.model_validate(value) for _, value in rows]
+    return sorted(filter(_is_live, found), key=lambda replica: replica.name)
+
+
+def disagreements(replicas: Sequence[Replica]) -> list[str]:
+    """The files of which these replicas run different versions."""
+    return [file for key, file in _FILES.items() if len({getattr(r, key) for r in replicas}) > 1]
+
+
+async def this_replica(guard: Guard) -> Replica:
+    rulebook = guard.core.rulebook
+    report = {
+        "name": f"{socket.gethostname()}:{os.getpid()}",
+        "version": _VERSION,
+        **rulebook.versions(await rulebook.in_force()),
+        "brokenFiles": sorted(file.name for file in rulebook.faults),
+        "seenAt": clock.moment(clock.now()),
+    }
+    return Replica.model_validate(report)
+
+
+def _is_live(replica: Replica) -> bool:
+    return clock.now() - replica.seen_at.timestamp() < _SILENT_SECONDS
+
+
+class Heartbeat:
+    def __init__(self, guard: Guard) -> None:
+        self._guard = guard
+        self._key = ""
+        self._last: Replica | None = None
+
+    @asynccontextmanager
+    async def listed(self) -> AsyncIterator[None]:
+        # Chosen here, not when the app is made, because workers may be forked from one app.
+        self._key, self._last = secrets.token_hex(8), None
+        yield
+        with suppress(SignoffError):
+            store = self._guard.core.store
+            await store.write(lambda tx: Namespace(tx.db, _NAMESPACE).delete(self._key))
+
+    async def beat(self) -> None:
+        """Report when something has changed, and otherwise often enough to count as live."""
+        now, last = await this_replica(self._guard), self._last
+        same = last and now.model_copy(update={"seen_at": last.seen_at}) == last
+        if same and last and (now.seen_at - last.seen_at).total_seconds() < _REPORT_SECONDS:
+            return
+
+        def change(tx: Transaction) -> None:
+            replicas = Namespace(tx.db, _NAMESPACE)
+            for key, value in replicas.items():
+                if not _is_live(Replica.model_validate(value)):
+                    replicas.delete(key)
+            replicas.put(self._key, now.to_json())
+
+        await self._guard.core.store.write(change)
+        self._last = now

@@ -1,0 +1,93 @@
+"""Who may use each route. A route that is missing here fails test_routes.py.
+
+A key is a method and a path as the app declares it. A mounted app, or a route that takes every
+method, has the method `*`.
+"""
+
+# The credentials that every route is tried with: roles, and tenant.
+CREDENTIALS = {
+    "caller": (["caller"], ""),
+    "approver": (["approver"], ""),
+    "auditor": (["auditor"], ""),
+    "admin": (["admin"], ""),
+    "caller with human roles": (["caller", "approver", "admin"], ""),
+    "tenant's admin": (["admin"], "acme"),
+}
+
+CALLERS = {"caller", "caller with human roles"}
+ADMINS = {"admin", "tenant's admin"}
+APPROVERS = {"approver", *ADMINS}
+AUDITORS = {"auditor", *ADMINS}
+REVIEWERS = APPROVERS | AUDITORS
+SIGNED_IN = set(CREDENTIALS)
+ANYONE = {"nobody", *SIGNED_IN}
+
+
+def of_default_tenant(allowed):
+    return allowed - {"tenant's admin"}
+
+
+OPERATIONS = {
+    "GET /healthz": ANYONE,
+    "GET /readyz": ANYONE,
+    "GET /openapi.json": ANYONE,
+    "GET /metrics": of_default_tenant(AUDITORS),
+}
+
+SIGN_IN = {
+    "POST /sign-in": ANYONE,
+    "POST /sign-in/link": ANYONE,
+    "GET /sign-in/oidc": ANYONE,
+    "GET /sign-in/oidc/callback": ANYONE,
+    "POST /sign-out": ANYONE,
+}
+
+API = {
+    "GET /v1/me": SIGNED_IN,
+    "GET /v1/tools": SIGNED_IN,
+    "POST /v1/calls": CALLERS,
+    "POST /v1/claims": CALLERS,
+    "POST /v1/claims/{id}/finish": CALLERS,
+    "GET /v1/approvals": SIGNED_IN,
+    "GET /v1/approvals/{id}": SIGNED_IN,
+    "POST /v1/approvals/{id}/resume": CALLERS,
+    "POST /v1/approvals/{id}/cancel": SIGNED_IN,
+    "POST /v1/approvals/{id}/approve": APPROVERS,
+    "POST /v1/approvals/{id}/deny": APPROVERS,
+    "POST /v1/approvals/{id}/settle": APPROVERS,
+    "POST /v1/approvals/batch": APPROVERS,
+    "GET /v1/audit/events": AUDITORS,
+    "GET /v1/audit/story": AUDITORS,
+    "GET /v1/audit/checkpoint": AUDITORS,
+    "POST /v1/audit/export": AUDITORS,
+    "POST /v1/audit/verify": of_default_tenant(AUDITORS),
+    "POST /v1/audit/report": of_default_tenant(AUDITORS),
+    "POST /v1/audit/erase": of_default_tenant(ADMINS),
+    "GET /v1/audit/holds": of_default_tenant(AUDITORS),
+    "POST /v1/audit/holds": of_default_tenant(ADMINS),
+    "DELETE /v1/audit/holds/{id}": of_default_tenant(ADMINS),
+    "GET /v1/streams/tools": SIGNED_IN,
+    "GET /v1/streams/approvals": SIGNED_IN,
+    "GET /v1/streams/audit": AUDITORS,
+    "GET /v1/connections": SIGNED_IN,
+    "POST /v1/connections": SIGNED_IN,
+    "GET /v1/connections/toolkits": SIGNED_IN,
+    "GET /v1/connections/{id}": SIGNED_IN,
+    "DELETE /v1/connections/{id}": SIGNED_IN,
+    "GET /v1/grants": REVIEWERS,
+    "DELETE /v1/grants/{id}": APPROVERS,
+    "GET /v1/freezes": REVIEWERS,
+    "POST /v1/freezes": ADMINS,
+    "POST /v1/freezes/lift": ADMINS,
+    "GET /v1/pins": of_default_tenant(REVIEWERS),
+    "POST /v1/pins/accept": of_default_tenant(APPROVERS),
+    "GET /v1/tokens": ADMINS,
+    "DELETE /v1/tokens/{id}": ADMINS,
+    "GET /v1/replicas": of_default_tenant(REVIEWERS),
+}
+
+CONSOLE = {}
+
+DOOR = {}
+
+ROUTES = OPERATIONS | SIGN_IN | API | CONSOLE | DOOR
