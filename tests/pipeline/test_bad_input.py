@@ -241,7 +241,7 @@ async def test_nothing_runs_when_the_database_cannot_be_opened(local_shop, tmp_p
     local_shop.database = f"sqlite:///{tmp_path}/no/such/folder.db"
     assert (await local_shop.open().call(refund(), ALICE)).error.code == "store-unavailable"
     assert local_shop.refunds == []
-    with pytest.raises(StoreUnavailable, match="folder.db"):
+    with pytest.raises(StoreUnavailable, match=r"folder\.db"):
         async with Guard(local_shop.folder, database=local_shop.database):
             pass
 

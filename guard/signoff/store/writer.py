@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -40,7 +41,8 @@ class Writer:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._session: Session | None = None
-        self._queue: SimpleQueue[_Job | None] = SimpleQueue()
+        self._jobs: deque[_Job] = deque()
+        self._bell: SimpleQueue[bool] = SimpleQueue()
         self._admission = threading.Lock()
         self._closed = False
         self._thread = threading.Thread(target=self._serve, name="signoff-writer", daemon=True)
@@ -48,38 +50,44 @@ class Writer:
 
     def submit(self, change: Callable[[Transaction], T], alone: bool) -> asyncio.Future[T]:
         """Cancelling the future does not take the change back."""
-        future = asyncio.get_running_loop().create_future()
+        loop = asyncio.get_running_loop()
+        future = loop.create_future()
         with self._admission:
             if self._closed:
                 raise StoreUnavailable("The guard is closed")
-            self._queue.put(_Job(change, future, alone))
+            self._jobs.append(_Job(change, future, alone))
+        # Woken only when this turn of the loop is over, the writer finds the whole turn's changes
+        # and does not take turns with it at the interpreter lock, which costs more than a commit.
+        loop.call_soon(self._wake)
         return future
 
     def close(self) -> None:
         """Commit what has queued, then stop."""
         with self._admission:
             self._closed = True
-            self._queue.put(None)
+        self._bell.put(False)
         self._thread.join()
 
+    def _wake(self) -> None:
+        if self._jobs and self._bell.empty():
+            self._bell.put(True)
+
     def _serve(self) -> None:
-        job = self._queue.get()
-        while job:
-            group, upcoming = self._gather(job)
-            self._commit(group)
-            _deliver(group)
-            job = upcoming[0] if upcoming else self._queue.get()
+        is_open = True
+        while is_open:
+            is_open = self._bell.get()
+            while self._jobs:
+                group = self._gather()
+                self._commit(group)
+                _deliver(group)
         self._disconnect()
 
-    def _gather(self, first: _Job) -> tuple[list[_Job], list[_Job | None]]:
-        """The group that `first` leads, and the item that was taken but cannot join it."""
-        group = [first]
-        while not first.alone and len(group) < _LARGEST_GROUP and not self._queue.empty():
-            job = self._queue.get()
-            if job is None or job.alone:
-                return group, [job]
-            group.append(job)
-        return group, []
+    def _gather(self) -> list[_Job]:
+        jobs = self._jobs
+        group = [jobs.popleft()]
+        while jobs and len(group) < _LARGEST_GROUP and not (group[0].alone or jobs[0].alone):
+            group.append(jobs.popleft())
+        return group
 
     def _commit(self, group: list[_Job]) -> None:
         """A member that fails is dropped, and the others run again in a new transaction."""
