@@ -170,7 +170,7 @@ class RestClient:
             if response.is_success:
                 return body
             cause = _message(body) or response.reason_phrase
-        wait = _retry_after(response.headers.get("retry-after", ""))
+        wait = retry_after(response.headers.get("retry-after", ""))
         advice = f" (try again in {wait:.0f} s)" if wait else ""
         message = self._say(f"answered {response.status_code}: {cause}") + advice
         raise StatusError(message, response.status_code, body, wait)
@@ -209,7 +209,7 @@ def _message(body: Any) -> str:
     return body if isinstance(body, str) else ""
 
 
-def _retry_after(header: str) -> float | None:
+def retry_after(header: str) -> float | None:
     if re.fullmatch(r"\d+(\.\d+)?", header):
         return float(header)
     try:

@@ -13,6 +13,7 @@ from signoff.audit.seal import Seal
 from signoff.audit.trail import Trail
 from signoff.background import Background
 from signoff.catalog import Catalog
+from signoff.followers.cursors import enrol
 from signoff.freezes import Freezes
 from signoff.housekeeping import keep_house
 from signoff.journal import Journal
@@ -91,6 +92,7 @@ class Core:
 
     async def _start(self) -> None:
         await self.seal.open()
+        await enrol(self.store, self.settings.notify)
         await self.rulebook.in_force()
 
     async def wind_down(self) -> None:
@@ -116,6 +118,7 @@ def _secrets(
 ) -> Iterator[str]:
     for reference in settings.secrets:
         yield expand_env(reference, f"{project.settings_file}: secrets")
+    yield from settings.notify.secrets()
     for connector in connectors:
         yield from getattr(connector, "secrets", ())
     with suppress(ValueError):

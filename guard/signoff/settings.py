@@ -6,6 +6,7 @@ from datetime import timedelta
 from pydantic import Field
 
 from signoff.audit.settings import Retention
+from signoff.followers.settings import NotifySettings
 from signoff.limits import Limit
 from signoff.project import Project
 from signoff.server.settings import AuthSettings
@@ -32,6 +33,7 @@ class Settings(Model):
     """`${ENV}` references to values that must never reach the log."""
     retention: Retention = Field(default_factory=Retention)
     auth: AuthSettings = Field(default_factory=AuthSettings)
+    notify: NotifySettings = Field(default_factory=NotifySettings)
 
 
 def read_settings(project: Project) -> Settings:

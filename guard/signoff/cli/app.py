@@ -14,6 +14,7 @@ from signoff.cli import (
     controls,
     demo,
     doctor,
+    followers,
     init,
     overrides,
     policy,
@@ -48,6 +49,7 @@ app.add_typer(policy.app, name="policy")
 app.command()(risk.classify)
 app.add_typer(overrides.app, name="overrides")
 app.add_typer(audit.app, name="audit")
+app.command()(followers.followers)
 app.add_typer(registry.app, name="registry")
 app.add_typer(token.app, name="token")
 app.command()(serve.serve)

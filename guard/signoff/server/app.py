@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
+from signoff.followers import run_followers
 from signoff.guard import Guard
 from signoff.server import health, metrics, oidc, sign_in
 from signoff.server.api import approvals, audit, calls, connections, controls, streams
@@ -54,6 +55,7 @@ def create_app(guard: Guard, *, authenticate: Authenticate | None = None) -> Fas
     service.chores += [
         (1, heartbeat.beat),
         (0.02, Resumer(service).look),
+        (1, lambda: run_followers(guard)),
         (60, service.failures.end_minute),
         (600, lambda: service.sessions.forget_expired()),
     ]

@@ -1,0 +1,104 @@
+"""One follower's work: take its lease, deliver in order, back off, and store how far it came."""
+
+import asyncio
+import random
+import time
+from contextlib import suppress
+
+from signoff import clock
+from signoff.followers.cursors import Lease, Progress, read_cursor
+from signoff.followers.feed import Feed, NotDelivered
+from signoff.store import StoreUnavailable
+from signoff_connectors.errors import SignoffError
+from signoff_connectors.logs import get_logger
+
+log = get_logger(__name__)
+
+POLL_SECONDS = 0.25
+FIRST_PAUSE_SECONDS = 1.0
+LONGEST_PAUSE_SECONDS = 300.0
+
+
+def pause_after(failures: int, asked: float = 0) -> float:
+    """It doubles, with some chance in it so that followers do not all come back at once."""
+    doubled: float = FIRST_PAUSE_SECONDS * 2 ** min(failures - 1, 20)
+    return min(max(doubled * random.uniform(1, 1.25), asked), LONGEST_PAUSE_SECONDS)
+
+
+def describe(error: Exception) -> str:
+    """An error that is not ours is named only by its class: its text can hold the address."""
+    return str(error) if isinstance(error, SignoffError) else f"Unexpected {type(error).__name__}"
+
+
+class Follower:
+    def __init__(self, lease: Lease, feed: Feed) -> None:
+        self._lease, self._feed = lease, feed
+        self._progress = Progress()
+        self._beat = min(1, lease.seconds / 5)
+
+    async def run(self) -> None:
+        """Deliver whenever no other process does, until cancelled or the guard closes."""
+        lease = self._lease
+        while not lease.store.closed:
+            with suppress(StoreUnavailable, TimeoutError):
+                cursor = await lease.store.lookup(lambda db: read_cursor(db, lease.name))
+                if cursor.held_until <= clock.now() and (progress := await lease.take()):
+                    self._progress = progress
+                    await self._lead()
+            await asyncio.sleep(self._beat)
+
+    async def _lead(self) -> None:
+        delivering = asyncio.create_task(self._deliver())
+        try:
+            await self._hold_lease()
+        finally:
+            delivering.cancel()
+            await asyncio.wait([delivering])
+            with suppress(StoreUnavailable):
+                await self._lease.renew(self._progress, release=True)
+
+    async def _hold_lease(self) -> None:
+        """Progress is stored once a beat, since a commit for each message would compete with calls.
+
+        It ends when the lease is lost, or could not be renewed before it would lapse.
+        """
+        stored, renewed = self._progress, time.monotonic()
+        while True:
+            await asyncio.sleep(self._beat)
+            progress, now = self._progress, time.monotonic()
+            if progress == stored and now - renewed < self._lease.seconds / 4:
+                continue
+            async with asyncio.timeout(renewed + self._lease.seconds - now):
+                if not await self._lease.renew(progress):
+                    return
+            stored, renewed = progress, now
+
+    async def _deliver(self) -> None:
+        """Each attempt reads the log anew, so what was decided or erased meanwhile is not sent."""
+        while True:
+            before = self._progress
+            try:
+                async for step in self._feed.deliver(before.position, before.delivered_at):
+                    self._advance(step.position, step.delivered)
+            except Exception as error:
+                await asyncio.sleep(self._fail(error))
+            else:
+                if self._progress.position == before.position:
+                    await asyncio.sleep(POLL_SECONDS)
+
+    def _advance(self, position: int, delivered: bool) -> None:
+        if delivered and self._progress.failures:
+            log.info("follower delivers again", follower=self._lease.name)
+        delivered_at = clock.now() if delivered else self._progress.delivered_at
+        self._progress = self._progress.model_copy(
+            update={"position": position, "delivered_at": delivered_at, "failures": 0}
+        )
+
+    def _fail(self, error: Exception) -> float:
+        """Returns how long to pause."""
+        why, before = describe(error), self._progress
+        if not before.failures or why != before.error:
+            log.warning("follower cannot deliver", follower=self._lease.name, error=why)
+        self._progress = before.failed(why, clock.now())
+        asked = error.retry_after if isinstance(error, NotDelivered) else 0
+        return pause_after(self._progress.failures, asked)

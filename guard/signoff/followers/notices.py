@@ -1,0 +1,102 @@
+"""Telling people what waits for them. A notice is made from an event alone, never its payload."""
+
+from collections.abc import AsyncIterator
+
+from signoff import clock
+from signoff.approvals import records
+from signoff.core import Core
+from signoff.followers.channel import Channel, Notice
+from signoff.followers.feed import Step, next_events
+from signoff.followers.inert import inert
+from signoff.followers.settings import NoticeSettings, Topic
+from signoff_audit.events import Event
+from signoff_audit.queries import Query
+
+
+class Notices:
+    def __init__(self, core: Core, settings: NoticeSettings, place: str) -> None:
+        self._core = core
+        self._base = core.settings.auth.public_url()
+        self._channel = Channel(settings.url, f"{place}.url")
+        tenant = settings.tenant
+        queries: dict[Topic, Query] = {
+            "approvals": Query(kind="policy-decision", outcome="pending-approval", tenant=tenant),
+            "unknown-outcomes": Query(kind="tool-call", outcome="error", tenant=tenant),
+        }
+        if not tenant:  # Only the default tenant's people can accept a change.
+            queries["tool-changes"] = Query(kind="config", action="tool-changed")
+        self._queries = [query for topic, query in queries.items() if topic in settings.about]
+        self._announced: set[tuple[str | None, str]] = set()
+        """Changes that the last notice about tools counted in, and whose events are yet to come."""
+
+    async def deliver(self, position: int, delivered_at: float | None) -> AsyncIterator[Step]:
+        events, end = await next_events(self._core.store, self._queries, position)
+        for event in events:
+            tell = self._tell_of_change if event.kind == "config" else self._tell_of_call
+            yield Step(event.index + 1, delivered=await tell(event))
+        yield Step(end, delivered=False)
+
+    async def aclose(self) -> None:
+        """Apprise keeps no connection open."""
+
+    async def _tell_of_call(self, event: Event) -> bool:
+        if not (id := event.detail.get("approvalId")):
+            return False
+        record = await self._core.store.lookup(lambda db: records.get(db, id))
+        if record is None:
+            return False
+        facts = {
+            "Tool": event.tool,
+            "Risk": event.risk,
+            "For": event.subject,
+            "Agent": event.agent,
+            "Tenant": record.ctx.principal.tenant,
+        }
+        lines, expiry = self._lines(facts), record.deadline or 0
+        if event.is_unknown and record.state == "unknown":
+            title = "Outcome unknown"
+            lines.append("It may have taken effect, and will not be tried again.")
+        elif record.state == "pending" and expiry > clock.now():
+            title = "Approval needed"
+            lines.append(f"Approvals needed: {event.detail['approvalsNeeded']}")
+            lines.append(f"Expires: {clock.moment(expiry):%Y-%m-%d %H:%M} UTC")
+        else:
+            return False
+        await self._send(title, event, lines, f"/approvals/{id}", f"signoff approvals show {id}")
+        return True
+
+    async def _tell_of_change(self, event: Event) -> bool:
+        """One notice covers the tools of a server that changed together."""
+        key = event.tool, event.detail["definitionHash"]
+        if key in self._announced:
+            self._announced.remove(key)
+            return False
+        waiting = {(c.tool, c.definition_hash): c for c in await self._core.pins.changes()}
+        if (change := waiting.pop(key, None)) is None:
+            return False
+        others: set[tuple[str | None, str]] = {
+            other
+            for other, each in waiting.items()
+            if (each.toolkit, each.seen_at) == (change.toolkit, change.seen_at)
+        }
+        lines = self._lines({"Tool": change.tool, "Toolkit": change.toolkit})
+        if others:
+            lines.append(f"Other tools that changed with it: {len(others)}")
+        lines.append("Every call asks until someone accepts the change.")
+        title = "Tool changed" if change.pinned_hash else "New tool"
+        await self._send(title, event, lines, "/tools", "signoff pins list")
+        self._announced = others
+        return True
+
+    async def _send(
+        self, title: str, event: Event, lines: list[str], path: str, command: str
+    ) -> None:
+        link = self._base and self._base + path
+        title = f"{title}: {self._shown(event.tool or '')}"
+        await self._channel.send(Notice(title, lines, link, command))
+
+    def _lines(self, facts: dict[str, str | None]) -> list[str]:
+        return [f"{label}: {self._shown(text)}" for label, text in facts.items() if text]
+
+    def _shown(self, text: str) -> str:
+        return inert(self._core.journal.redactor.text(text))

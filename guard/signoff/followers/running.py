@@ -1,0 +1,60 @@
+"""Starting and stopping the followers that guard.json names."""
+
+import asyncio
+import secrets
+from contextlib import aclosing, suppress
+
+from signoff import clock
+from signoff.background import Background
+from signoff.core import Core
+from signoff.followers.cursors import Lease
+from signoff.followers.feed import Feed
+from signoff.followers.follower import Follower, describe
+from signoff.followers.notices import Notices
+from signoff.followers.settings import EventSettings, FollowerSettings, NoticeSettings
+from signoff.guard import Guard
+from signoff.store import StoreUnavailable
+from signoff_connectors.logs import get_logger
+
+log = get_logger(__name__)
+
+
+async def run_followers(guard: Guard) -> None:
+    """Deliver the notices and webhooks of guard.json until cancelled. Any replica may run this.
+
+    Each follower has its own thread and event loop, so that not even a stuck name look-up can hold
+    up a call or another follower.
+    """
+    core = await asyncio.to_thread(lambda: guard.core)
+    threads = []
+    try:
+        for name, settings in core.settings.notify.followers().items():
+            threads.append(Background())
+            threads[-1].start(_follow(core, name, settings))
+        await asyncio.Event().wait()
+    finally:
+        await asyncio.gather(*(asyncio.to_thread(thread.stop) for thread in threads))
+
+
+async def _follow(core: Core, name: str, settings: FollowerSettings) -> None:
+    lease = Lease(core.store, name, secrets.token_hex(8), core.settings.lease.total_seconds())
+    try:
+        async with aclosing(_feed(core, settings, f"guard.json: notify.{name}")) as feed:
+            await Follower(lease, feed).run()
+    except Exception as error:
+        log.error("follower cannot run", follower=name, error=describe(error))
+        # The lease is given back, for a replica that is set up properly.
+        with suppress(StoreUnavailable):
+            if progress := await lease.take():
+                await lease.renew(progress.failed(describe(error), clock.now()), release=True)
+
+
+def _feed(core: Core, settings: FollowerSettings, place: str) -> Feed:
+    if isinstance(settings, NoticeSettings):
+        return Notices(core, settings, place)
+
+    from signoff.followers.webhooks import CheckpointWebhook, EventWebhook
+
+    if isinstance(settings, EventSettings):
+        return EventWebhook(core.store, settings, place)
+    return CheckpointWebhook(core.store, settings, place)

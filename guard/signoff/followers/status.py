@@ -1,0 +1,54 @@
+"""How each follower is doing, as any process can read it from the database."""
+
+from datetime import datetime
+from typing import Literal
+
+from signoff import clock
+from signoff.followers.cursors import read_cursor
+from signoff.guard import Guard
+from signoff_audit.log import log_size
+from signoff_audit.queries import Query, find
+from signoff_audit.sql import Connection
+from signoff_connectors.contract import Model
+
+
+class FollowerStatus(Model):
+    name: str
+    state: Literal["running", "failing", "stopped"]
+    """It is stopped when no process delivers for it."""
+    lag: int
+    """The events that it has yet to pass, whether or not they are for it."""
+    lag_seconds: float
+    """The age of the oldest of them."""
+    delivered_at: datetime | None = None
+    failures: int = 0
+    """Attempts that have failed since the last that did not."""
+    last_error: str | None = None
+    last_error_at: datetime | None = None
+
+
+async def follower_status(guard: Guard) -> list[FollowerStatus]:
+    """One for each follower in guard.json."""
+    names = guard.settings.notify.followers()
+    return await guard.core.store.read(lambda db: [_status(db, name) for name in names])
+
+
+def _status(db: Connection, name: str) -> FollowerStatus:
+    cursor, now = read_cursor(db, name), clock.now()
+    progress = cursor.progress
+    oldest = find(db, Query(), after=progress.position - 1, limit=1)
+    is_held = cursor.held_until > now
+    return FollowerStatus(
+        name=name,
+        state="stopped" if not is_held else "failing" if progress.failures else "running",
+        lag=max(0, log_size(db) - progress.position),
+        lag_seconds=max(0, round(now - oldest[0].time.timestamp(), 3)) if oldest else 0,
+        delivered_at=_moment(progress.delivered_at),
+        failures=progress.failures,
+        last_error=progress.error,
+        last_error_at=_moment(progress.error_at),
+    )
+
+
+def _moment(seconds: float | None) -> datetime | None:
+    return None if seconds is None else clock.moment(seconds)
