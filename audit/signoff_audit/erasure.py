@@ -144,7 +144,7 @@ class Batch:
         conn.executemany("DELETE FROM signoff_payloads WHERE idx BETWEEN ? AND ?", self.ranges())
         for row in self.rows:
             if row.targets:
-                search.forget(conn, row.idx, search.target_terms(row.targets))
+                search.forget_targets(conn, row.idx, decode(row.targets))
 
 
 def _with_payloads(conn: Connection, indexes: Sequence[int]) -> Iterator[int]:

@@ -1,7 +1,6 @@
 """An event on its way into the log, and one read back from it."""
 
 from datetime import UTC, datetime
-from functools import lru_cache
 from hashlib import sha256
 from typing import Any, Self
 
@@ -31,17 +30,11 @@ def targets_of(payload: Json) -> list[Any] | None:
     return targets if targets and isinstance(targets, list) else None
 
 
-def columns_of(event: Json) -> tuple[bytes | None, ...]:
-    """What the columns beside an event must hold: `at`, then those of `Entry.columns`."""
+def columns_of(event: Json) -> tuple[str | None, ...]:
+    """The fields that are copied to columns: `at`, then those of `Entry.columns`."""
+    field = event.get
     subject = event["principal"]["subject"] if "principal" in event else None
-    fields = (event["kind"], subject, event.get("tool"), event.get("risk"), event.get("outcome"))
-    return event["at"].encode(), *map(_column_bytes, fields)
-
-
-@lru_cache(maxsize=4096)
-def _column_bytes(field: str | None) -> bytes | None:
-    text = column(field)
-    return None if text is None else text.encode()
+    return event["at"], event["kind"], subject, field("tool"), field("risk"), field("outcome")
 
 
 def erased_ranges(event: Json) -> list[tuple[int, int]]:

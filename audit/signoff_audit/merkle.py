@@ -39,12 +39,13 @@ class Frontier:
 
     def add(self, leaf: bytes) -> list[bytes]:
         """Add a leaf. Returns the subtrees that it completes: item `n` covers `2**n` leaves."""
-        completed = [leaf]
-        carry = self.size
+        peaks, completed, carry = self.peaks, [leaf], self.size
+        node = leaf
         while carry & 1:
-            completed.append(node_hash(self.peaks.pop(), completed[-1]))
+            node = node_hash(peaks.pop(), node)
+            completed.append(node)
             carry >>= 1
-        self.peaks.append(completed[-1])
+        peaks.append(node)
         self.size += 1
         return completed
 

@@ -26,7 +26,9 @@ _SMALL_PAYLOAD = 16 * 1024
 
 
 def _several(value: Any) -> Any:
-    values = () if value is None else (value,) if isinstance(value, str) else value
+    if value is None:
+        return ()
+    values = value if isinstance(value, list | tuple | set) else [value]
     return tuple(spelt_out(item) if isinstance(item, str) else item for item in values)
 
 

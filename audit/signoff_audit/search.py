@@ -11,15 +11,11 @@ from hashlib import blake2b
 from operator import itemgetter
 from typing import Any
 
-from signoff_audit.encoding import decode
 from signoff_audit.sql import Connection, placeholders
 from signoff_connectors.contract import Json
 
 BLOCK = 1024
 SEGMENT = 32 * BLOCK
-
-Term = tuple[str, str]
-"""A filter's name and one value of it."""
 
 Row = tuple[int, int, int, bytes]
 """Segment, term id, the first event with the term, and a bitmap that starts at that event."""
@@ -62,13 +58,9 @@ def traits_of(event: Json, targets: list[Any] | None) -> Traits:
     )
 
 
-def target_terms(targets: str) -> list[Term]:
-    return [("target", target) for target in decode(targets) if isinstance(target, str)]
-
-
-def term_id(term: Term) -> int:
-    digest = blake2b(f"{term[0]}={term[1]}".encode(), digest_size=8).digest()
-    return int.from_bytes(digest, signed=True)
+def term_id(name: str, value: str) -> int:
+    """A term is a filter's name and one value of it."""
+    return int.from_bytes(blake2b(f"{name}={value}".encode(), digest_size=8).digest(), signed=True)
 
 
 class Block:
@@ -82,23 +74,30 @@ class Block:
         self._traits[index - self.first] = traits
 
     def bits_by_value(self, name: str) -> dict[str, int]:
-        found: dict[str, int] = {}
-        values = map(itemgetter(FILTERS.index(name)), self._traits)
-        for value, bit in zip(values, _BITS, strict=True):
-            if type(value) is str:
-                found[value] = found.get(value, 0) | bit
-            elif type(value) is list:
-                for item in value:
-                    if type(item) is str:
-                        found[item] = found.get(item, 0) | bit
-        return found
+        return _bits_by_value(list(map(itemgetter(FILTERS.index(name)), self._traits)))
 
     def rows(self) -> list[Row]:
+        first = self.first
         return [
-            _row(term_id((name, value)), self.first, bits)
-            for name in FILTERS
-            for value, bits in self.bits_by_value(name).items()
+            _row(term_id(name, value), first, bits)
+            for name, values in zip(FILTERS, zip(*self._traits, strict=True), strict=True)
+            for value, bits in _bits_by_value(values).items()
         ]
+
+
+def _bits_by_value(values: Sequence[Any]) -> dict[str, int]:
+    found: dict[str, int] = {}
+    for value, bit in zip(values, _BITS, strict=True):
+        if type(value) is str:
+            if value in found:
+                found[value] |= bit
+            else:
+                found[value] = bit
+        elif type(value) is list:
+            for item in value:
+                if type(item) is str:
+                    found[item] = found.get(item, 0) | bit
+    return found
 
 
 def _row(term: int, first: int, bits: int) -> Row:
@@ -133,7 +132,7 @@ def _insert(conn: Connection, rows: Sequence[Row]) -> None:
 
 def bitmaps(conn: Connection, segment: int, name: str, values: Iterable[str]) -> Bitmaps:
     """The events of a segment that have any of these values for a filter."""
-    ids = [term_id((name, value)) for value in values]
+    ids = [term_id(name, value) for value in values]
     rows = conn.execute(
         "SELECT start, bits FROM signoff_event_index"
         f" WHERE segment = ? AND term IN ({placeholders(ids)})",
@@ -167,11 +166,11 @@ def indexes_in(first: int, bits: int) -> Iterator[int]:
         bits ^= lowest
 
 
-def forget(conn: Connection, index: int, terms: Iterable[Term]) -> None:
-    """Stop an event from being found by these terms."""
+def forget_targets(conn: Connection, index: int, targets: Iterable[str]) -> None:
+    """Stop an event from being found by these targets."""
     first = index - index % BLOCK
     where = "FROM signoff_event_index WHERE segment = ? AND term = ? AND start BETWEEN ? AND ?"
-    for term in map(term_id, terms):
+    for term in (term_id("target", target) for target in targets):
         key = (index // SEGMENT, term, first, index)
         if row := conn.execute(f"SELECT start, bits {where}", key).fetchone():
             bits = int.from_bytes(row[1], "little") << row[0] - first

@@ -146,7 +146,7 @@ def test_rotate_key_and_report(audit, tmp_path):
     assert old not in audit("rotate-key").out
     assert audit("verify", "--key", old).code == 0
     assert audit("report", "--from", "7d", "--to", "today", "--out", tmp_path / "r.html").code == 0
-    assert "rotate-key" in (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "Signing key replaced" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
 def test_tail_prints_recent_events_and_then_new_ones(folder):

@@ -153,7 +153,7 @@ async def test_the_report_names_approvers_blocks_and_self_approvals(local_shop):
     assert "&lt;script&gt;x&lt;/script&gt;&lt;U+202E&gt;" in section(html, "self")
     assert "bob" not in section(html, "self")
     assert "People decided 2 calls" in section(html, "decisions")
-    assert "freeze" in section(html, "changes")
+    assert "Calls frozen" in section(html, "changes")
     assert (await guard.audit.checkpoint()).verifier_key in section(html, "checkpoint")
     assert not [
         part

@@ -10,7 +10,7 @@ from typing import Any
 
 from signoff_audit import checkpoints, search
 from signoff_audit.checkpoints import Kept
-from signoff_audit.encoding import decode, encode
+from signoff_audit.encoding import column, decode, encode
 from signoff_audit.errors import BadNote, LogDamaged
 from signoff_audit.events import columns_of, targets_of
 from signoff_audit.log import document_bytes, has_stray_payloads, log_size
@@ -241,7 +241,7 @@ class _Scan:
 
     def _rows(self) -> Iterator[Sequence[Any]]:
         conn = self._conn
-        copies = ", ".join(as_bytes(conn, f"e.{name}") for name in _COLUMNS)
+        copies = ", ".join(f"e.{name}" for name in _COLUMNS)
         sql = (
             f"SELECT e.idx, e.leaf, {as_bytes(conn, 'e.body')}, {as_bytes(conn, 'p.targets')},"
             f" {payload_columns(conn)}, {copies} FROM signoff_events e"
@@ -256,10 +256,9 @@ class _Scan:
             start = rows[-1][0] + 1
 
     def _check(self, row: Sequence[Any], block: Block) -> None:
-        index, leaf, raw, targets, salt, payload = row[:6]
-        findings = self._findings
+        index, leaf, raw = row[0], row[1], row[2]
+        findings, event = self._findings, parse_event(raw)
         findings.events += 1
-        event = parse_event(raw)
         if event and event["index"] != index:
             findings.fail(f"out of place: the event stored here is number {event['index']}", index)
             self.tree.is_sound = False
@@ -269,32 +268,23 @@ class _Scan:
         elif event is None:
             findings.fail("is not a well-formed event", index)
         else:
-            if salt is not None and payload is None:
-                payload = large_payload(self._conn, index)
-            self._contents.check(index, event, salt if isinstance(salt, bytes) else None, payload)
-            self._check_copies(index, event, row[6:], targets, payload, block)
+            try:
+                self._check_derived(index, event, row, block)
+            except (ValueError, TypeError, KeyError, AttributeError):
+                findings.fail("is not a well-formed event with a well-formed payload", index)
         self.tree.add(as_hash(leaf))
 
-    def _check_copies(
-        self,
-        index: int,
-        event: Json,
-        stored: Sequence[bytes | None],
-        targets: bytes | None,
-        payload: bytes | None,
-        block: Block,
-    ) -> None:
-        try:
-            columns = columns_of(event)
-            own_targets = (
-                targets_of(decode(payload)) if payload and b'"targets"' in payload else None
-            )
-            block.add(index, search.traits_of(event, own_targets))
-        except (ValueError, TypeError, KeyError, AttributeError):
-            self._findings.fail("is not a well-formed event with a well-formed payload", index)
-            return
-        if columns != stored:
-            name = next(n for n, a, b in zip(_COLUMNS, columns, stored, strict=True) if a != b)
-            self._findings.fail(f'its column "{name}" was changed: the event says otherwise', index)
-        if targets != (own_targets and encode(own_targets)):
+    def _check_derived(self, index: int, event: Json, row: Sequence[Any], block: Block) -> None:
+        stored_targets, salt, payload, stored_columns = row[3], row[4], row[5], row[6:]
+        if salt is not None and payload is None:
+            payload = large_payload(self._conn, index)
+        self._contents.check(index, event, salt, payload)
+
+        targets = targets_of(decode(payload)) if payload and b'"targets"' in payload else None
+        if stored_targets != (targets and encode(targets)):
             self._findings.fail('its column "targets" differs from its payload', index)
+        if (fields := columns_of(event)) != stored_columns:
+            for name, field, stored in zip(_COLUMNS, fields, stored_columns, strict=True):
+                if column(field) != stored:
+                    self._findings.fail(f'its column "{name}" differs from the event', index)
+        block.add(index, search.traits_of(event, targets))

@@ -22,6 +22,7 @@ from signoff_connectors.contract import Model, Principal
 from signoff_connectors.errors import NotFound
 
 _ERASED_FROM = "signoff_payloads, signoff_event_index, signoff_calls, signoff_grants, signoff_holds"
+# While scrubbing waits for a long read to end, every writer waits behind it.
 _READERS_WAIT_MS = 2000
 
 
@@ -115,12 +116,12 @@ def scrub(store: Store, *, compact: bool) -> bool:
     try:
         with closing(database.connect()) as db:
             if db.dialect == "postgresql":
+                db.execute(f"SET lock_timeout = {_READERS_WAIT_MS}")
                 db.execute(f"VACUUM {'FULL ' if compact else ''}{_ERASED_FROM}")
                 return True
             # secure_delete zeroes a row where it is, but not the copies left when pages were split.
             if compact:
                 db.execute("VACUUM")
-            # Writers wait while the checkpoint waits for readers.
             db.execute(f"PRAGMA busy_timeout = {_READERS_WAIT_MS}")
             is_busy, *_ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
             return not is_busy

@@ -12,14 +12,31 @@ from jinja2 import Environment, StrictUndefined
 from signoff.visible import visible
 from signoff_audit import queries
 from signoff_audit.activity import RISKS, Activity, activity
+from signoff_audit.events import Event
 from signoff_audit.queries import Query
 from signoff_audit.sql import Connection
 from signoff_audit.summary import Summary
 from signoff_audit.verification import Verification
 
-_MOST_BARS = 8
+_MOST_BARS = 10
 _MOST_LABELS = 7
 _DAY_SECONDS = 86400
+_DEEDS = {
+    "load": "New version loaded",
+    "reload-failed": "Broken file refused",
+    "pin": "Tools pinned",
+    "tool-changed": "Tool definition changed",
+    "accept": "Tool change accepted",
+    "freeze": "Calls frozen",
+    "unfreeze": "Freeze lifted",
+    "rotate-key": "Signing key replaced",
+    "acknowledge-break": "Break in the log acknowledged",
+    "export": "Export",
+    "erase": "Erasure",
+    "retention": "Erasure by age",
+    "hold": "Legal hold placed",
+    "release": "Legal hold released",
+}
 _PERCENTILES = {"median": 0.5, "nine_in_ten": 0.9, "longest": 1.0}
 _WAITS = {
     "Under 1 minute": 60,
@@ -42,12 +59,21 @@ def render_report(
 ) -> str:
     """Report on the matches among the log's first `size` events."""
     summary = Summary.of(conn, query, queries.period(conn, query, before=size))
+    calls = summary.by_risk
+    risks = [risk for risk in RISKS if calls[risk]]
     waits = sorted(wait / 1000 for wait in summary.waits_ms)
     top, columns = _columns(activity(conn, query, most_buckets=62))
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"text": _text, "count": "{:,}".format, "span": _span, "when": _when}
+    environment.filters |= {
+        "text": _text,
+        "count": "{:,}".format,
+        "span": _span,
+        "when": _when,
+        "deed": _deed,
+        "scope": _scope,
+    }
     source = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     return environment.from_string(source).render(
         summary=summary,
@@ -56,10 +82,10 @@ def render_report(
         author=author,
         made=datetime.now(UTC).isoformat(),
         verification=verification,
-        risks=[risk for risk in RISKS if summary.by_risk[risk]],
+        risks=risks,
         top=top,
         columns=columns,
-        by_risk=_bars({risk: Counter({risk: n}) for risk, n in summary.by_risk.items()}),
+        by_risk=[_bar(risk, {risk: calls[risk]}, max(calls.values())) for risk in risks],
         by_toolkit=_bars(summary.by_toolkit),
         by_principal=_bars(summary.by_principal),
         waits=waits and {name: _percentile(waits, q) for name, q in _PERCENTILES.items()},
@@ -122,6 +148,17 @@ def _period(query: Query) -> str:
 
 def _text(value: Any) -> str:
     return "" if value is None else visible(str(value))
+
+
+def _deed(event: Event) -> str:
+    action = _text(event.detail.get("action"))
+    return _DEEDS.get(action, action)
+
+
+def _scope(scope: Any) -> str:
+    if not isinstance(scope, dict):
+        return _text(scope)
+    return _text(", ".join(f"{name} {value}" for name, value in scope.items()) or "every call")
 
 
 def _when(at: str) -> str:

@@ -27,7 +27,7 @@ app = typer.Typer(help="Read, verify, export and erase from the audit log.", no_
 _SCREENFUL = 50
 _PAGE = 1000
 _PAGE_WITH_PAYLOADS = 50
-_LAST_INDEX = 2**62
+_LONGEST_TABLE = 100_000
 
 WithPayloads = Annotated[
     bool, typer.Option("--payloads", help="Include arguments, outputs and comments.")
@@ -38,13 +38,11 @@ WithPayloads = Annotated[
 @filtered
 def list_(
     query: "Query",
-    limit: Annotated[int | None, typer.Option(min=1, help="Stop after this many.")] = None,
-    after: Annotated[
-        int | None, typer.Option(min=-1, max=_LAST_INDEX, help="Start after this index.")
+    limit: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Stop after this many.")
     ] = None,
-    before: Annotated[
-        int | None, typer.Option(min=0, max=_LAST_INDEX, help="Stop before this index.")
-    ] = None,
+    after: Annotated[int | None, typer.Option(metavar="INDEX", help="Start after this.")] = None,
+    before: Annotated[int | None, typer.Option(metavar="INDEX", help="Stop before this.")] = None,
     newest_first: Annotated[bool, typer.Option("--newest-first", help="Go backwards.")] = False,
     payloads: WithPayloads = False,
     as_json: common.AsJson = False,
@@ -55,7 +53,7 @@ def list_(
     """
 
     async def every_page(trail: "Trail") -> None:
-        low, high, left = after, before, limit or _LAST_INDEX
+        low, high, left = after, before, limit or sys.maxsize
         size = _PAGE_WITH_PAYLOADS if payloads else _PAGE
         while page := await trail.events(
             query,
@@ -71,7 +69,7 @@ def list_(
             low, high = (low, page[-1].index) if newest_first else (page[-1].index, high)
 
     async def one_table(trail: "Trail") -> None:
-        size = limit or _SCREENFUL
+        size = min(limit or _SCREENFUL, _LONGEST_TABLE)
         backwards = newest_first or (limit is None and after is None)
         found = await trail.events(
             query, after=after, before=before, limit=size + 1, newest_first=backwards

@@ -117,7 +117,7 @@ def filtered(command: Callable[..., None]) -> Callable[..., None]:
         return inspect.Parameter(name, keyword, default=None, annotation=annotation)
 
     added = [
-        option(name, Annotated[list[str] | None, typer.Option(help=text)])
+        option(name, Annotated[list[str] | None, typer.Option(metavar="VALUE", help=text)])
         for name, text in _FILTERS.items()
     ] + [option("start", From), option("end", To)]
 

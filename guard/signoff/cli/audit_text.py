@@ -14,6 +14,11 @@ if TYPE_CHECKING:
     from signoff_audit.verification import Verification
 
 _HEADERS = ("INDEX", "TIME (UTC)", "KIND", "PRINCIPAL", "TOOL", "CONNECTOR", "TOOLKIT", "RISK")
+_SCOPES = {
+    "whole": "the whole log",
+    "period": "one period, with no event left out",
+    "selection": "a selection, from which events may have been left out",
+}
 _PAST = {
     "approve": "approved",
     "deny": "denied",
@@ -183,6 +188,7 @@ def print_verification(result: "Verification") -> None:
     common.print_fields(
         {
             "Log": origin,
+            "Covers": _SCOPES[result.scope] if result.ok else None,
             "Checkpoint": root and f"{counted(int(size), 'event')}, root {root}",
             "Key": result.verifier_key,
             "Payloads": f"{result.payloads:,} intact{erased}",
