@@ -1,6 +1,9 @@
 """The onchain plugins. They can be listed without web3; `connect` loads what one needs."""
 
-from collections.abc import Callable, Mapping, Sequence
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
@@ -17,6 +20,8 @@ from signoff_connectors.onchain.tool import Tool
 
 Need = Callable[[OnchainSettings], Sequence[str]]
 """Says what the settings or the environment lack, in words that follow "needs"."""
+
+_connecting = threading.Lock()
 
 
 def _unset(text: str | None, setting: str) -> list[str]:
@@ -60,6 +65,17 @@ def _contracts(settings: OnchainSettings) -> list[str]:
     return [] if settings.contracts else ["the setting onchain.contracts"]
 
 
+@contextmanager
+def _same_recursion_limit() -> Iterator[None]:
+    """Importing eth-account lifts the limit so far that deeply nested JSON crashes Python."""
+    with _connecting:
+        limit = sys.getrecursionlimit()
+        try:
+            yield
+        finally:
+            sys.setrecursionlimit(limit)
+
+
 @dataclass(frozen=True)
 class Plugin:
     name: str
@@ -81,8 +97,9 @@ class Plugin:
             settings = settings.model_copy(update={"private_key": None, "keystore": None})
         if missing := self.missing(settings):
             raise ConfigError(f"goat:{self.name} needs {' and '.join(missing)}")
-        module = import_module(f"{__package__}.plugins.{self.module}")
-        connector: Connector = module.connect(settings, signer)
+        with _same_recursion_limit():
+            module = import_module(f"{__package__}.plugins.{self.module}")
+            connector: Connector = module.connect(settings, signer)
         return connector
 
 

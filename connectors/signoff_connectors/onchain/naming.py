@@ -1,5 +1,7 @@
 """ENS names, resolved through the Universal Resolver."""
 
+from contextlib import suppress
+
 from ens.exceptions import ENSException  # type: ignore[import-untyped]
 from ens.utils import (  # type: ignore[import-untyped]
     dns_encode_name,
@@ -20,10 +22,10 @@ _EVM_COIN = 0x80000000
 
 def normal_name(text: str) -> str:
     """Refuses mixed scripts and invisible characters, with which one name can pose as another."""
-    try:
-        return str(normalize_name(text))
-    except ENSException:
-        raise Refusal("invalid-name", f"{text!a} is not a valid ENS name") from None
+    with suppress(ENSException):
+        if name := normalize_name(text):
+            return str(name)
+    raise Refusal("invalid-name", f"{text!a} is not a valid ENS name")
 
 
 async def resolve(node: Node, name: str, chain_id: int) -> str:
