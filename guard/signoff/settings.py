@@ -6,6 +6,7 @@ from datetime import timedelta
 from pydantic import Field
 
 from signoff.audit.settings import Retention
+from signoff.door.settings import DoorSettings
 from signoff.followers.settings import NotifySettings
 from signoff.limits import Limit
 from signoff.project import Project
@@ -33,6 +34,7 @@ class Settings(Model):
     """`${ENV}` references to values that must never reach the log."""
     retention: Retention = Field(default_factory=Retention)
     auth: AuthSettings = Field(default_factory=AuthSettings)
+    door: DoorSettings = Field(default_factory=DoorSettings)
     notify: NotifySettings = Field(default_factory=NotifySettings)
 
 

@@ -104,7 +104,11 @@ class Record:
 
 def new_id() -> str:
     """Ids sort by time, which orders the inbox and keeps the indexes compact."""
-    return f"{int(clock.now() * 1e6):013x}{os.urandom(5).hex()}"
+    return _id_start(clock.now()) + os.urandom(5).hex()
+
+
+def _id_start(moment: float) -> str:
+    return f"{int(moment * 1e6):013x}"
 
 
 def new_record(call: ToolCall, ctx: RunContext) -> Record:
@@ -118,7 +122,11 @@ def identify(record: Record, args: Json) -> None:
     if call_id:
         record.identity = digest(owner, ctx.run_id, call_id)
     else:
-        record.likeness = digest(record.fingerprint, ctx.run_id, ctx.agent, ctx.presence)
+        record.likeness = _likeness(record)
+
+
+def _likeness(record: Record) -> str:
+    return digest(record.fingerprint, record.ctx.run_id, record.ctx.agent, record.ctx.presence)
 
 
 _CHANGING = (
@@ -227,6 +235,23 @@ def overdue(db: Connection, now: float, limit: int) -> list[Record]:
 
 def forget_likeness(db: Connection, id: str) -> None:
     db.execute("UPDATE signoff_calls SET likeness = NULL WHERE id = ?", (id,))
+
+
+def restore_likeness(
+    db: Connection, twin: Record, *, made_after: float, ended_after: float
+) -> None:
+    """Undo the collection of a result. `made_after` bounds the search among calls never parked."""
+    ended = "fingerprint = ? AND identity IS NULL AND likeness IS NULL AND ended_at >= ?"
+    params = twin.fingerprint, ended_after
+    found = [
+        *scan(db, f"attended = 1 AND {ended}", params),
+        *scan(db, f"id >= ? AND attended = 0 AND {ended}", (_id_start(made_after), *params)),
+    ]
+    for record in found:
+        is_result = record.outcome and record.outcome.status != "connect-required"
+        if is_result and _likeness(record) == twin.likeness:
+            sql = "UPDATE signoff_calls SET likeness = ? WHERE id = ?"
+            db.execute(sql, (twin.likeness, record.id))
 
 
 def forget_identity(db: Connection, id: str) -> None:

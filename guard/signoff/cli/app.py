@@ -14,6 +14,7 @@ from signoff.cli import (
     controls,
     demo,
     doctor,
+    door,
     followers,
     init,
     overrides,
@@ -53,6 +54,7 @@ app.command()(followers.followers)
 app.add_typer(registry.app, name="registry")
 app.add_typer(token.app, name="token")
 app.command()(serve.serve)
+app.command()(door.door)
 
 
 def _show_version(asked: bool) -> None:

@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from signoff.cli import common
+from signoff.server import DEFAULT_PORT
 
 if TYPE_CHECKING:
     from signoff.guard import Guard
     from signoff_connectors.contract import Principal
-
-DEFAULT_PORT = 8484
 
 
 def serve(

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from signoff.cli import common
-from signoff.cli.serve import DEFAULT_PORT, local_admin, require_folder
+from signoff.cli.serve import local_admin, require_folder
+from signoff.server import DEFAULT_PORT
 
 if TYPE_CHECKING:
     from signoff.guard import Guard

@@ -210,6 +210,11 @@ class Pipeline:
             return record
         raise NotFound(f"There is no approval {id}")
 
+    @property
+    def has_detached_calls(self) -> bool:
+        """Whether a call without an id is under way, whether or not its caller still waits."""
+        return bool(self._detached)
+
     def _broken_log(self) -> ToolOutcome | None:
         return _LOG_BROKEN if self.seal.broken else None
 

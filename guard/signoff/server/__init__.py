@@ -10,3 +10,5 @@ else:
     __getattr__ = lazy_exports(__name__, {"signoff.server.app": ["create_app", "running"]})
 
 __all__ = ["create_app", "running"]
+
+DEFAULT_PORT = 8484

@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
+from signoff.door.http import mount_door
 from signoff.followers import run_followers
 from signoff.guard import Guard
 from signoff.server import health, metrics, oidc, sign_in
@@ -49,6 +50,7 @@ def create_app(guard: Guard, *, authenticate: Authenticate | None = None) -> Fas
         app.include_router(part.router, prefix="/v1")
     for part in (health, metrics, sign_in, oidc):
         app.include_router(part.router)
+    mount_door(app, service)
 
     heartbeat = Heartbeat(guard)
     service.lifespans += [measured.from_now_on, heartbeat.listed]

@@ -16,7 +16,7 @@ from signoff.server import cookies
 from signoff.server.access import identify
 from signoff.server.identity import NotSignedIn
 from signoff.server.problems import answer, problem
-from signoff.server.service import Service, public_url
+from signoff.server.service import Service, public_url, service_of
 from signoff_connectors.errors import SignoffError
 
 MAX_BODY = intake.MAX_ARGUMENTS + intake.MAX_CONTEXT
@@ -88,10 +88,12 @@ class Edge:
 
 
 async def _read_body(request: Request) -> bytes:
+    admit = service_of(request).gates.get(request.scope["signoff.path"], identify)
+
     async def allow(size: int) -> None:
         if size > MAX_BODY:
             raise HTTPException(413, f"The body is larger than the limit of {MAX_BODY >> 20} MiB")
-        if size > MAX_ANONYMOUS_BODY and not await identify(Request(request.scope)):
+        if size > MAX_ANONYMOUS_BODY and not await admit(Request(request.scope)):
             raise NotSignedIn("Send a valid token as `Authorization: Bearer TOKEN`")
 
     declared = request.headers.get("content-length", "")

@@ -15,7 +15,7 @@ from signoff_connectors.contract import Principal, RunContext
 from signoff_connectors.errors import NotAllowed, SignoffError
 
 Role = Literal["caller", "approver", "auditor", "admin"]
-SignIn = Literal["token", "oidc", "link", "host"]
+SignIn = Literal["token", "oidc", "link", "host", "oauth"]
 
 ROLES: tuple[Role, ...] = ("caller", "approver", "auditor", "admin")
 _HUMAN = ("approver", "auditor", "admin")

@@ -24,7 +24,7 @@ from signoff.server import cookies
 from signoff.server.access import record_failure
 from signoff.server.identity import Identity
 from signoff.server.service import public_url
-from signoff.server.settings import OidcSettings
+from signoff.server.settings import ClaimSettings, OidcSettings
 from signoff.server.sign_in import back_to_sign_in, begin_session, safe_next
 from signoff_connectors.contract import Principal
 from signoff_connectors.errors import NotAllowed, NotFound
@@ -92,7 +92,7 @@ class Provider:
         return principal_from(claims, settings)
 
 
-def principal_from(claims: Mapping[str, Any], settings: OidcSettings) -> Principal:
+def principal_from(claims: Mapping[str, Any], settings: ClaimSettings) -> Principal:
     if settings.subject_claim == "email" and claims.get("email_verified") in (False, "false"):
         raise NotAllowed("The provider has not verified this email address")
     found = _claim(claims, settings.roles_claim)

@@ -37,6 +37,8 @@ class Service:
         """Each runs at the start, and again this many seconds after it has returned or failed."""
         self.lifespans: list[Callable[[], AbstractAsyncContextManager[object]]] = []
         """Entered before the first request is served, and left in the same task."""
+        self.gates: dict[str, Callable[[Request], Awaitable[object]]] = {}
+        """For each path with credentials of its own, the check that raises to refuse a request."""
         self.error_page: ErrorPage | None = None
         """Shows a status and a message to a browser."""
         self._carried: set[asyncio.Task[Any]] = set()

@@ -14,24 +14,26 @@ from signoff_connectors.files import expand_env
 _SHORTEST_SECRET = 16
 
 
-class OidcSettings(Model):
-    issuer: str
-    client_id: str
-    client_secret: str | None = None
-    name: str = "single sign-on"
-    """What the sign-in page calls the provider."""
-    scopes: list[str] = Field(default_factory=lambda: ["openid", "profile", "email"])
+class ClaimSettings(Model):
+    """Which of a provider's claims make the principal."""
+
     subject_claim: str = "sub"
     roles_claim: str = "roles"
     roles: dict[str, list[str]] | None = None
     """The roles that each value of the claim gives. Without this, the values are the roles."""
     tenant_claim: str | None = None
 
+
+class OidcSettings(ClaimSettings):
+    issuer: str
+    client_id: str
+    client_secret: str | None = None
+    name: str = "single sign-on"
+    """What the sign-in page calls the provider."""
+    scopes: list[str] = Field(default_factory=lambda: ["openid", "profile", "email"])
+
     def issuer_url(self) -> str:
-        url = _web_address(self.issuer, "auth.oidc.issuer")
-        if url.startswith("http:") and not is_loopback(urlsplit(url).hostname or ""):
-            raise ConfigError("guard.json: auth.oidc.issuer must start with https://")
-        return url
+        return provider_url(self.issuer, "auth.oidc.issuer")
 
 
 class AuthSettings(Model):
@@ -71,6 +73,14 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+def provider_url(text: str, key: str) -> str:
+    """An address whose answers decide who gets in."""
+    url = _web_address(text, key)
+    if urlsplit(url).scheme == "http" and not is_loopback(urlsplit(url).hostname or ""):
+        raise ConfigError(f"guard.json: {key} must start with https://")
+    return url
 
 
 def _web_address(text: str, key: str) -> str:

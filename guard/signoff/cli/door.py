@@ -1,0 +1,46 @@
+"""`signoff door`."""
+
+import sys
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from signoff.cli import common
+from signoff.cli.serve import require_folder
+
+if TYPE_CHECKING:
+    from signoff.guard import Guard
+
+
+def door(
+    subject: Annotated[
+        str | None,
+        typer.Option(
+            "--as",
+            metavar="SUBJECT",
+            help="Whom the calls are for. The default is the agent agent:mcp, whose calls you can"
+            " approve.",
+        ),
+    ] = None,
+    tenant: Annotated[str, typer.Option(help="The principal's tenant.")] = "",
+    roles: Annotated[
+        list[str] | None, typer.Option("--role", help="A role of the principal.")
+    ] = None,
+) -> None:
+    """Serve the guarded tools to an MCP client, on stdin and stdout."""
+    require_folder()
+    from signoff.door.stdio import LOCAL_AGENT, serve_stdio
+    from signoff_connectors.contract import Principal
+
+    if subject is not None and not subject.strip():
+        raise typer.BadParameter("it is empty", param_hint="--as")
+    principal = Principal(subject=subject) if subject else LOCAL_AGENT
+    principal = principal.model_copy(update={"tenant": tenant, "roles": roles or []})
+
+    async def work(guard: "Guard") -> None:
+        await serve_stdio(guard, principal)
+
+    # A plugin may print as it is imported, which is before the door has taken stdout for itself.
+    with redirect_stdout(sys.stderr):
+        common.with_guard(work)

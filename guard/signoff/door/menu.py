@@ -1,0 +1,62 @@
+"""The tools that clients are offered, and telling clients when those change."""
+
+import asyncio
+import time
+
+from mcp import types
+from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
+
+from signoff.door.translate import to_tool
+from signoff.door.visitor import Request
+from signoff.guard import Guard
+from signoff_connectors.contract import Json, RunContext
+
+# For connectors that cannot announce a change, and servers that were down.
+_RELIST_SECONDS = 60
+
+
+class Menu:
+    def __init__(self, guard: Guard) -> None:
+        self._guard = guard
+        self._changes = InMemorySubscriptionBus()
+        self.listen = ListenHandler(self._changes)
+        """How a client of the 2026 protocol hears of changes."""
+        self._tools: dict[str, Json] | None = None
+        self._sources: list[object] = []
+        self._listed_at = 0.0
+
+    async def tools(self, ctx: RunContext | None) -> list[Json]:
+        self._sources, self._listed_at = await self._current_sources(), time.monotonic()
+        tools = {tool.name: to_tool(tool) for tool in await self._guard.tools(ctx, surface="mcp")}
+        before, self._tools = self._tools, tools
+        if before is not None and before != tools:
+            await self._changes.publish(ToolsListChanged())
+        return list(tools.values())
+
+    def input_schema(self, name: str) -> Json | None:
+        tool = (self._tools or {}).get(name)
+        return tool["inputSchema"] if tool else None
+
+    async def look_for_changes(self) -> None:
+        """Nothing is started for this before a client has asked for the list."""
+        if self._tools is None:
+            return
+        is_old = time.monotonic() - self._listed_at > _RELIST_SECONDS
+        if is_old or await self._current_sources() != self._sources:
+            await self.tools(None)
+
+    async def announce(self, request: Request, _: types.NotificationParams) -> None:
+        """Handles an older client's `initialized`, and goes on for as long as its session."""
+        changed = asyncio.Event()
+        unsubscribe = self._changes.subscribe(lambda _: changed.set())
+        try:
+            while await changed.wait():
+                changed.clear()
+                await request.session.send_tool_list_changed()
+        finally:
+            unsubscribe()
+
+    async def _current_sources(self) -> list[object]:
+        rules = await self._guard.core.rulebook.in_force()
+        revisions = (getattr(connector, "revision", None) for connector in self._guard.connectors)
+        return [rules.overrides_hash, *revisions]

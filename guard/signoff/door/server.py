@@ -1,0 +1,152 @@
+"""The MCP server that both transports run. It translates and waits, and decides nothing."""
+
+import asyncio
+from collections.abc import Callable, Hashable
+from contextlib import nullcontext, suppress
+from importlib.metadata import version
+from typing import Any
+
+import anyio
+from mcp import types
+from mcp.server import NotificationOptions, Server
+from mcp.server.models import InitializationOptions
+
+from signoff import clock
+from signoff.door import translate
+from signoff.door.holding import Hold
+from signoff.door.menu import Menu
+from signoff.door.retries import Asked, Retries
+from signoff.door.visitor import Request, Visitor
+from signoff.guard import Guard
+from signoff.pipeline.refusal import Refusal
+from signoff.server.tracing import traced
+from signoff.store import StoreUnavailable
+from signoff_connectors.connector import on_progress
+from signoff_connectors.contract import Json, ToolCall, ToolOutcome
+
+Answer = Json | types.InputRequiredResult
+
+UPKEEP_SECONDS = 0.25
+
+_INSTRUCTIONS = (
+    "These tools pass through signoff, which may block a call or hold it for a person's approval."
+    " When a call is pending, give the user its link, and later repeat the call unchanged."
+    " Never approve a call yourself, and do not work around a block."
+)
+_CLOSING = ToolOutcome.failure(
+    "unavailable", "signoff is shutting down, so this request ran nothing. Repeat it."
+)
+
+
+class _Server(Server[Any]):
+    def create_initialization_options(self, *_: Any, **__: Any) -> InitializationOptions:
+        return super().create_initialization_options(NotificationOptions(tools_changed=True))
+
+
+class Door:
+    def __init__(
+        self,
+        guard: Guard,
+        visitor_of: Callable[[Request], Visitor],
+        is_closing: Callable[[], bool],
+    ) -> None:
+        self._guard, self._visitor_of, self._is_closing = guard, visitor_of, is_closing
+        self._menu, self._retries = Menu(guard), Retries(guard)
+        self._open_calls = 0
+        self.server = server = _Server(
+            "signoff",
+            version=version("signoff"),
+            instructions=_INSTRUCTIONS,
+            get_tool_input_schema=self._menu.input_schema,
+            on_subscriptions_listen=self._menu.listen,
+        )
+        # The library's spans would name whatever a client wrote. Ours are made by `traced`.
+        server.middleware.clear()
+        server.add_request_handler("tools/list", types.PaginatedRequestParams, self._list_tools)
+        server.add_request_handler("tools/call", types.CallToolRequestParams, self._call_tool)
+        server.add_notification_handler(
+            "notifications/initialized", types.NotificationParams, self._menu.announce
+        )
+        server.add_notification_handler(
+            "notifications/cancelled", types.CancelledNotificationParams, self._cancelled
+        )
+
+    async def keep_up(self) -> None:
+        """To be called every `UPKEEP_SECONDS`."""
+        self._retries.forget_old_answers()
+        if self._is_closing():
+            self._menu.listen.close()
+        else:
+            await self._menu.look_for_changes()
+
+    async def drain(self) -> None:
+        """Once closing, wait for the calls under way, those whose clients have left included."""
+        settings = self._guard.settings
+        with anyio.move_on_after((settings.call_timeout + settings.lease).total_seconds()):
+            while self._open_calls or self._guard.core.pipeline.has_detached_calls:
+                await asyncio.sleep(0.01)
+            await self._retries.settle()
+
+    async def _list_tools(self, request: Request, _: types.PaginatedRequestParams) -> Json:
+        tools = await self._menu.tools(self._visitor_of(request).ctx)
+        return {"tools": tools, "ttlMs": 0, "cacheScope": "private", "resultType": "complete"}
+
+    async def _call_tool(self, request: Request, params: types.CallToolRequestParams) -> Answer:
+        visitor = self._visitor_of(request)
+        asked = Asked(
+            ToolCall(tool=params.name, args=params.arguments or {}), visitor.ctx, clock.now()
+        )
+        answer: Answer | None = None
+        if self._is_closing():
+            return _complete(translate.stopped_result(_CLOSING))
+        self._open_calls += 1
+        try:
+            with visitor.departure or nullcontext():
+                answer = await self._answer(request, params, visitor, asked)
+        finally:
+            self._open_calls -= 1
+            # A client that has closed the door may never read the answer.
+            if answer is None or self._is_closing():
+                self._retries.put_back(asked)
+            else:
+                self._retries.answered(_key(visitor, request.request_id), asked)
+        return _complete(answer or translate.stopped_result(_CLOSING))
+
+    async def _cancelled(self, request: Request, params: types.CancelledNotificationParams) -> None:
+        self._retries.cancelled(_key(self._visitor_of(request), params.request_id))
+
+    async def _answer(
+        self, request: Request, params: types.CallToolRequestParams, visitor: Visitor, asked: Asked
+    ) -> Answer:
+        hold = Hold(self._guard, request, visitor, self._is_closing)
+        wants_progress = request.meta is not None and "progress_token" in request.meta
+        await self._retries.settle()
+        with on_progress(hold.report_for_tool) if wants_progress else nullcontext():
+            outcome = await traced(params.name, "mcp", self._guard.call(asked.call, asked.ctx))
+            if outcome.status == "pending-approval":
+                held = await hold.see_through(outcome, params)
+                if isinstance(held, types.InputRequiredResult):
+                    return held
+                outcome = held
+        if outcome.status == "pending-approval":
+            return translate.pending_result(outcome, visitor.link(outcome.approval_id))
+        if outcome.status != "ok":
+            return translate.stopped_result(outcome)
+        if translate.is_mcp_result(outcome.output) and await self._speaks_mcp(asked):
+            return {**outcome.output, "isError": False}
+        return translate.output_result(outcome)
+
+    async def _speaks_mcp(self, asked: Asked) -> bool:
+        # The tool has run, so nothing here may cost the client its result.
+        with suppress(Refusal, StoreUnavailable):
+            listing = await self._guard.core.catalog.find(asked.call.tool, asked.ctx)
+            return listing is not None and listing.descriptor.origin == "mcp"
+        return False
+
+
+def _key(visitor: Visitor, request_id: types.RequestId | None) -> Hashable:
+    return visitor.session, request_id
+
+
+def _complete(answer: Answer) -> Answer:
+    return {**answer, "resultType": "complete"} if isinstance(answer, dict) else answer

@@ -1,0 +1,32 @@
+"""Who is at the door, as far as each transport can tell."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import anyio
+from mcp.server import ServerRequestContext
+
+from signoff_connectors.contract import RunContext
+
+Request = ServerRequestContext[Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Visitor:
+    ctx: RunContext
+    """It holds nothing of the connection, so that a retry on another one is the same call."""
+    console: str
+    """The address under which approvals have their pages."""
+    console_is_served: bool = True
+    """False when that address is only where `signoff serve` would listen."""
+    session: str | None = None
+    departure: anyio.CancelScope | None = None
+    """Cancelled when the client disconnects, where the MCP library does not cancel the request."""
+
+    def link(self, approval_id: str | None) -> str:
+        return f"{self.console}/approvals/{approval_id}"
+
+
+def client_name(request: Request) -> str:
+    client = request.session.client_params
+    return client.client_info.name if client else ""
