@@ -11,6 +11,7 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from signoff import clock
+from signoff.followers import follower_status
 from signoff.guard import Guard
 from signoff.limits import Limit
 from signoff.project import Project
@@ -60,7 +61,7 @@ async def examine(folder: Path) -> AsyncIterator[Finding]:
     try:
         async with Guard(folder) as guard:
             yield _ok("database", f"{guard.core.store.database.name} is up to date")
-            for check in (_key, _tools, _queue, _sign_in, _replicas):
+            for check in (_key, _tools, _queue, _sign_in, _followers, _replicas):
                 async for finding in check(guard):
                     yield finding
     except SignoffError as error:
@@ -175,6 +176,20 @@ async def _provider(settings: OidcSettings) -> Finding:
         cause = str(error) or type(error).__name__
         return _error("sign-in", f"auth.oidc.issuer cannot be used: {cause}")
     return _ok("sign-in", f"The provider {issuer} answers")
+
+
+async def _followers(guard: Guard) -> AsyncIterator[Finding]:
+    for each in await follower_status(guard):
+        lag = f"Events behind: {each.lag} ({each.lag_seconds:.0f} s)"
+        if each.failures:
+            yield _error("notify", f"{each.name} cannot deliver. {lag}. {each.last_error}")
+        elif each.state == "stopped":
+            advice = "It delivers only while `signoff serve` or `run_followers` runs"
+            yield _warning("notify", f"{each.name} is stopped. {lag}. {advice}")
+        else:
+            yield _ok("notify", f"{each.name} is running. {lag}")
+    if guard.settings.notify.notices and not guard.settings.auth.url:
+        yield _warning("notify", "Set auth.url, so that notices link to an address people reach")
 
 
 async def _replicas(guard: Guard) -> AsyncIterator[Finding]:

@@ -14,9 +14,9 @@ from signoff_audit.queries import Query
 
 
 class Notices:
-    def __init__(self, core: Core, settings: NoticeSettings, place: str) -> None:
+    def __init__(self, core: Core, settings: NoticeSettings, place: str, url: str | None) -> None:
         self._core = core
-        self._base = core.settings.auth.public_url()
+        self._base = core.settings.auth.public_url() or url
         self._channel = Channel(settings.url, f"{place}.url")
         tenant = settings.tenant
         queries: dict[Topic, Query] = {
@@ -91,7 +91,7 @@ class Notices:
     async def _send(
         self, title: str, event: Event, lines: list[str], path: str, command: str
     ) -> None:
-        link = self._base and self._base + path
+        link = self._base and self._base.rstrip("/") + path
         title = f"{title}: {self._shown(event.tool or '')}"
         await self._channel.send(Notice(title, lines, link, command))
 

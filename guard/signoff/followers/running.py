@@ -19,8 +19,10 @@ from signoff_connectors.logs import get_logger
 log = get_logger(__name__)
 
 
-async def run_followers(guard: Guard) -> None:
+async def run_followers(guard: Guard, *, url: str | None = None) -> None:
     """Deliver the notices and webhooks of guard.json until cancelled. Any replica may run this.
+
+    `url` is where the links in notices lead when guard.json has no `auth.url`.
 
     Each follower has its own thread and event loop, so that not even a stuck name look-up can hold
     up a call or another follower.
@@ -30,16 +32,16 @@ async def run_followers(guard: Guard) -> None:
     try:
         for name, settings in core.settings.notify.followers().items():
             threads.append(Background())
-            threads[-1].start(_follow(core, name, settings))
+            threads[-1].start(_follow(core, name, settings, url))
         await asyncio.Event().wait()
     finally:
         await asyncio.gather(*(asyncio.to_thread(thread.stop) for thread in threads))
 
 
-async def _follow(core: Core, name: str, settings: FollowerSettings) -> None:
+async def _follow(core: Core, name: str, settings: FollowerSettings, url: str | None) -> None:
     lease = Lease(core.store, name, secrets.token_hex(8), core.settings.lease.total_seconds())
     try:
-        async with aclosing(_feed(core, settings, f"guard.json: notify.{name}")) as feed:
+        async with aclosing(_feed(core, settings, f"guard.json: notify.{name}", url)) as feed:
             await Follower(lease, feed).run()
     except Exception as error:
         log.error("follower cannot run", follower=name, error=describe(error))
@@ -49,9 +51,9 @@ async def _follow(core: Core, name: str, settings: FollowerSettings) -> None:
                 await lease.renew(progress.failed(describe(error), clock.now()), release=True)
 
 
-def _feed(core: Core, settings: FollowerSettings, place: str) -> Feed:
+def _feed(core: Core, settings: FollowerSettings, place: str, url: str | None) -> Feed:
     if isinstance(settings, NoticeSettings):
-        return Notices(core, settings, place)
+        return Notices(core, settings, place, url)
 
     from signoff.followers.webhooks import CheckpointWebhook, EventWebhook
 

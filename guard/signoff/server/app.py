@@ -57,7 +57,7 @@ def create_app(guard: Guard, *, authenticate: Authenticate | None = None) -> Fas
     service.chores += [
         (1, heartbeat.beat),
         (0.02, Resumer(service).look),
-        (1, lambda: run_followers(guard)),
+        (1, lambda: run_followers(guard, url=service.listening_at)),
         (60, service.failures.end_minute),
         (600, lambda: service.sessions.forget_expired()),
     ]

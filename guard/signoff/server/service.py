@@ -31,6 +31,8 @@ class Service:
         self.guard, self.authenticate = guard, authenticate
         self.settings = guard.settings.auth
         self.url = self.settings.public_url()
+        self.listening_at: str | None = None
+        """Known only when signoff runs the server itself."""
         self.failures = Failures(guard)
         self.draining = False
         self.chores: list[tuple[float, Chore]] = []

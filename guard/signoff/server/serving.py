@@ -52,6 +52,7 @@ async def run(
         timeout_keep_alive=75,
         timeout_graceful_shutdown=int((settings.call_timeout + settings.lease).total_seconds()) + 1,
     )
+    app.state.service.listening_at = address_of(listener)
     server = _Server(config, app.state.service)
     # uvicorn lets go of the signals when it is done, which is before resumed calls have ended.
     for number in (signal.SIGTERM, signal.SIGINT):
