@@ -1,0 +1,42 @@
+"""Tool definitions and tool calls in Anthropic's format. It needs no Anthropic package."""
+
+from signoff.integrations.loops import Call, Loop, Messages, Paused
+from signoff.integrations.transcripts import blocks, get
+from signoff.tool import GradedTool
+from signoff_connectors.contract import Json, ToolOutcome
+
+__all__ = ["Paused", "Signoff"]
+
+# Anthropic defines these tools, and the loop executes them.
+_CLIENT_TOOLS = ("custom", "bash_", "text_editor_", "computer_", "memory_")
+
+
+class Signoff(Loop):
+    """For the Messages API."""
+
+    def _is_function(self, tool: Json) -> bool:
+        return str(tool.get("type") or "custom").startswith(_CLIENT_TOOLS)
+
+    def _definition(self, tool: GradedTool) -> Json:
+        schema = tool.input_schema
+        return {"name": tool.name, "description": tool.description, "input_schema": schema}
+
+    def _calls(self, messages: Messages) -> list[Call]:
+        return [
+            Call(get(block, "id"), get(block, "name"), get(block, "input"))
+            for last in messages[-1:]
+            for block in blocks(last)
+            if get(block, "type") == "tool_use"
+        ]
+
+    def _answers(self, answered: list[tuple[Call, ToolOutcome]]) -> list[Json]:
+        results = [
+            {
+                "type": "tool_result",
+                "tool_use_id": call.id,
+                "content": outcome.to_text(),
+                "is_error": outcome.status != "ok",
+            }
+            for call, outcome in answered
+        ]
+        return [{"role": "user", "content": results}]

@@ -1,0 +1,279 @@
+"""What every adapter does between its framework and the guard. Nothing here decides anything."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any, Generic, Protocol, TypeVar, get_args
+
+from signoff.approvals.model import Claim
+from signoff.blocking import BlockingGuard
+from signoff.digests import digest
+from signoff.guard import Guard
+from signoff.tool import GradedTool
+from signoff_connectors.contract import (
+    Hints,
+    Json,
+    Model,
+    Principal,
+    Risk,
+    RunContext,
+    ToolCall,
+    ToolDescriptor,
+    ToolOutcome,
+)
+from signoff_connectors.errors import SignoffError
+from signoff_connectors.functions import raised
+from signoff_connectors.logs import get_logger
+from signoff_connectors.names import tool_name
+from signoff_connectors.outputs import as_text
+
+log = get_logger(__name__)
+
+T = TypeVar("T")
+C = TypeVar("C")
+Who = str | Principal | RunContext
+
+PAUSED = ToolOutcome.failure("paused", "The tool paused for an answer. It continues as a new call.")
+NOT_STARTED = ToolOutcome.failure("not-executed", "The framework did not start the tool.")
+TOOL_ERROR = "tool-error"
+
+_MAX_INTENT = 2000
+_REMEMBERED = 10_000
+
+
+class Guarding(Protocol):
+    """What a `Guard` and a `Client` have in common."""
+
+    async def call(self, call: ToolCall, ctx: RunContext, *, wait: float = 0) -> ToolOutcome: ...
+
+    async def begin(
+        self, call: ToolCall, ctx: RunContext, descriptor: ToolDescriptor, *, wait: float = 0
+    ) -> Claim | ToolOutcome: ...
+
+    async def finish(self, claim: Claim, outcome: ToolOutcome) -> ToolOutcome: ...
+
+    async def resume(self, approval_id: str, *, wait: float = 0) -> ToolOutcome: ...
+
+    async def tools(self, ctx: RunContext | None) -> list[GradedTool]: ...
+
+    def wait(self, work: Coroutine[Any, Any, T]) -> T: ...
+
+
+class Parked(Model):
+    """A call that waits for a person. Its id, tool and arguments are as the model sent them."""
+
+    approval_id: str
+    call_id: str
+    tool: str
+    args: Json
+    reason: str | None = None
+
+    @classmethod
+    def of(cls, outcome: ToolOutcome, call_id: str, tool: str, args: Json) -> "Parked":
+        id = outcome.approval_id or ""
+        return cls(approval_id=id, call_id=call_id, tool=tool, args=args, reason=outcome.reason)
+
+
+class Adapter(Generic[C]):
+    """The options of every `Signoff`. `C` is what the framework knows about the run."""
+
+    def __init__(
+        self,
+        guard: Guarding | BlockingGuard | str | os.PathLike[str],
+        principal: Who | Callable[[C], Who],
+        *,
+        wait: float = 0,
+        risks: Mapping[str, Risk] | None = None,
+        connector_tools: bool = True,
+        unguarded: Iterable[str] = (),
+    ) -> None:
+        """`guard` may be a project's folder. A parked call is held `wait` seconds, then pauses.
+
+        `risks` grades the agent's own tools, by the names that the model uses. `unguarded` names
+        tools that never pass through this process, and that the agent may have all the same.
+        """
+        if isinstance(guard, str | os.PathLike):
+            guard = Guard(guard)
+        elif isinstance(guard, BlockingGuard):
+            guard = guard.guard
+        for tool, risk in (risks or {}).items():
+            if risk not in get_args(Risk):
+                raise SignoffError(f"The risk of {tool} must be read, write or destructive")
+        self._gate: Gate[C] = Gate(
+            guard, principal, wait, dict(risks or {}), connector_tools, frozenset(unguarded)
+        )
+
+
+@dataclass(eq=False)
+class Gate(Generic[C]):
+    """An error from the guard stops the run before the tool, so that resuming it loses nothing."""
+
+    guard: Guarding
+    principal: Who | Callable[[C], Who]
+    wait: float
+    risks: dict[str, Risk]
+    connector_tools: bool
+    unguarded: frozenset[str]
+    _finishing: set[asyncio.Task[None]] = field(default_factory=set)
+
+    def context(self, run: C, *, run_id: str = "", agent: str = "", intent: str = "") -> RunContext:
+        """What the host says of the run, completed with what the framework knows."""
+        who = self.principal(run) if callable(self.principal) else self.principal
+        if isinstance(who, str):
+            who = Principal(subject=who)
+        if isinstance(who, Principal):
+            who = RunContext(principal=who)
+        if not isinstance(who, RunContext):
+            kind = type(who).__name__
+            raise SignoffError(f"The principal must be a str, Principal or RunContext, not {kind}")
+        known = {
+            "venue": "agent",
+            "run_id": run_id,
+            "agent": agent,
+            "intent": as_text(intent[:_MAX_INTENT]) or None,
+        }
+        return who.model_copy(update={k: getattr(who, k) or value for k, value in known.items()})
+
+    def describe(
+        self,
+        name: str,
+        description: str | None = None,
+        schema: Json | None = None,
+        *,
+        hints: Hints | None = None,
+        mcp: tuple[str, str] | None = None,
+    ) -> ToolDescriptor:
+        """One of the agent's own tools. `mcp` is its server, and its name on that server."""
+        server, raw = mcp or (None, name)
+        return ToolDescriptor(
+            name=tool_name(f"mcp_{server}" if server else "host", raw),
+            raw_name=raw,
+            description=description or "",
+            input_schema=schema or {"type": "object"},
+            toolkit=server or "host",
+            origin="mcp" if server else "internal",
+            risk=self.risks.get(name),
+            hints=hints or Hints(),
+        )
+
+    def refuse_unguardable(self, names: Iterable[str]) -> None:
+        if refused := sorted(set(names) - self.unguarded):
+            raise SignoffError(
+                f"signoff cannot stand between the model and {', '.join(refused)}. Use function"
+                f" tools instead, or let them run unjudged and unrecorded with unguarded={refused}"
+            )
+
+    async def offered(
+        self, ctx: RunContext | None, taken: Collection[str] = ()
+    ) -> list[GradedTool]:
+        """The guard's connector tools, except those whose names the agent already uses."""
+        tools = await self.guard.tools(ctx) if self.connector_tools else []
+        return [tool for tool in tools if tool.name not in taken]
+
+    async def call(self, id: str | None, tool: str, args: Json, ctx: RunContext) -> ToolOutcome:
+        call = ToolCall(id=id, tool=tool, args=args)
+        return _answered(await self.guard.call(call, ctx, wait=self.wait))
+
+    async def resume(self, approval_id: str) -> ToolOutcome:
+        return _answered(await self.guard.resume(approval_id, wait=self.wait))
+
+    async def begin(
+        self, id: str | None, tool: ToolDescriptor, args: Json, ctx: RunContext
+    ) -> Claim | ToolOutcome:
+        """A tool that paused starts again from the top, and each start is a call of its own."""
+        call, starts = ToolCall(id=id, tool=tool.name, args=args), count(2)
+        while True:
+            step = await self.guard.begin(call, ctx, tool, wait=self.wait)
+            if isinstance(step, Claim):
+                return step
+            if not (id and same_failure(step, PAUSED)):
+                return _answered(step)
+            call = call.model_copy(update={"id": f"{id}#{next(starts)}"})
+
+    async def execute(
+        self,
+        claim: Claim,
+        run: Callable[[], Awaitable[T]],
+        returned: Callable[[T], ToolOutcome],
+        failed: Callable[[BaseException], ToolOutcome],
+    ) -> T:
+        """Run a claimed tool and record how it ended. What it returns or raises passes through."""
+        try:
+            result = await run()
+            outcome = returned(result)
+        except BaseException as error:
+            await self.finish(claim, failed(error))
+            raise
+        await self.finish(claim, outcome)
+        return result
+
+    def execute_sync(
+        self,
+        claim: Claim,
+        run: Callable[[], T],
+        returned: Callable[[T], ToolOutcome],
+        failed: Callable[[BaseException], ToolOutcome],
+    ) -> T:
+        try:
+            result = run()
+            outcome = returned(result)
+        except BaseException as error:
+            self.guard.wait(self.finish(claim, failed(error)))
+            raise
+        self.guard.wait(self.finish(claim, outcome))
+        return result
+
+    async def finish(self, claim: Claim, outcome: ToolOutcome) -> None:
+        await asyncio.shield(self.finish_soon(claim, outcome))
+
+    def finish_soon(self, claim: Claim, outcome: ToolOutcome) -> asyncio.Task[None]:
+        async def record() -> None:
+            try:
+                await self.guard.finish(claim, outcome)
+            except SignoffError as error:
+                # The tool has run, and the model must hear so. The claim lapses into `unknown`.
+                log.error("outcome not recorded", call=claim.id, error=str(error))
+
+        task = asyncio.create_task(record())
+        self._finishing.add(task)
+        task.add_done_callback(self._finishing.discard)
+        return task
+
+
+def call_id(id: str, *turn: object) -> str:
+    """Some models number their calls anew in every turn. `turn` must survive a restart."""
+    return f"{id[:64]}@{digest(id, turn)[:16]}"
+
+
+def ending(error: BaseException) -> ToolOutcome:
+    """The outcome of a tool that raised, or was cut off."""
+    if isinstance(error, Exception):
+        return raised(error)
+    return ToolOutcome.unknown(f"The call was interrupted by {type(error).__name__}")
+
+
+def same_failure(outcome: ToolOutcome, other: ToolOutcome) -> bool:
+    return bool(outcome.error and other.error and outcome.error.code == other.error.code)
+
+
+def told(outcome: ToolOutcome) -> str:
+    """What the model reads. A tool's own error is repeated in the words that it first had."""
+    error = outcome.error
+    return error.message if error and error.code == TOOL_ERROR else outcome.to_text()
+
+
+def remember(recent: dict[str, T], key: str, value: T) -> None:
+    """Keep a value for the host to ask about, forgetting the oldest of very many."""
+    recent.pop(key, None)
+    recent[key] = value
+    if len(recent) > _REMEMBERED:
+        recent.pop(next(iter(recent)), None)
+
+
+def _answered(outcome: ToolOutcome) -> ToolOutcome:
+    # Told to the model, this would answer a parked call for good, and waste its approval.
+    if outcome.error and outcome.error.code in ("store-unavailable", "service-unavailable"):
+        raise SignoffError(outcome.error.message)
+    return outcome

@@ -1,0 +1,199 @@
+"""signoff as middleware for LangChain's `create_agent`. A parked call is a LangGraph interrupt."""
+
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, convert_to_messages
+from langchain_core.tools import BaseTool, StructuredTool
+from langchain_core.utils.function_calling import convert_to_openai_function
+from langgraph.config import get_config
+from langgraph.errors import GraphInterrupt
+from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.runtime import Runtime, get_runtime
+from langgraph.types import Command, Interrupt
+from pydantic import BaseModel, create_model
+
+from signoff.approvals.model import Claim
+from signoff.digests import digest
+from signoff.integrations.arguments import coerced
+from signoff.integrations.gate import PAUSED, TOOL_ERROR, Adapter, Parked, call_id, ending, told
+from signoff.tool import GradedTool
+from signoff_connectors.contract import Hints, Json, RunContext, ToolOutcome
+from signoff_connectors.errors import SignoffError
+from signoff_connectors.outputs import as_json
+
+__all__ = ["Signoff"]
+
+Result = ToolMessage | Command[Any]
+
+
+class Signoff(Adapter[Runtime[Any]], AgentMiddleware):
+    """Put it last in `middleware`. Resume a parked thread with `agent.invoke(None, config)`."""
+
+    @staticmethod
+    def pending(result: Any) -> list[Parked]:
+        """The parked calls in what `invoke` or `get_state` returned."""
+        found = (
+            result.get("__interrupt__", ()) if isinstance(result, Mapping) else result.interrupts
+        )
+        values = [each.value for each in found if isinstance(each.value, dict)]
+        return [Parked.model_validate(value["signoff"]) for value in values if "signoff" in value]
+
+    def wrap_model_call(
+        self, request: ModelRequest, handler: Callable[[ModelRequest], ModelResponse]
+    ) -> ModelResponse:
+        return handler(self._gate.guard.wait(self._with_connector_tools(request)))
+
+    async def awrap_model_call(
+        self, request: ModelRequest, handler: Callable[[ModelRequest], Awaitable[ModelResponse]]
+    ) -> ModelResponse:
+        return await handler(await self._with_connector_tools(request))
+
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Result]
+    ) -> Result:
+        step = self._gate.guard.wait(self._clear(request, self._context(request.state)))
+        if isinstance(step, ToolOutcome):
+            return _answer(request, step)
+        claimed = _claimed(request, step)
+        return self._gate.execute_sync(step, lambda: handler(claimed), _returned, _failed)
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Result]]
+    ) -> Result:
+        step = await self._clear(request, self._context(request.state))
+        if isinstance(step, ToolOutcome):
+            return _answer(request, step)
+        claimed = _claimed(request, step)
+        return await self._gate.execute(step, lambda: handler(claimed), _returned, _failed)
+
+    async def _with_connector_tools(self, request: ModelRequest) -> ModelRequest:
+        self._gate.refuse_unguardable(_name(t) for t in request.tools if isinstance(t, dict))
+        taken = {tool.name for tool in request.tools if isinstance(tool, BaseTool)}
+        offered = await self._gate.offered(self._context(request.state), taken)
+        return request.override(tools=[*request.tools, *map(_definition, offered)])
+
+    async def _clear(self, request: ToolCallRequest, ctx: RunContext) -> Claim | ToolOutcome:
+        call, tool = request.tool_call, request.tool
+        turn = _last(AIMessage, request.state)
+        id = call_id(call["id"] or "", turn and turn.id)
+        if tool is None:
+            return await self._gate.call(id, call["name"], call["args"], ctx)
+        schema = convert_to_openai_function(tool).get("parameters")
+        descriptor = self._gate.describe(tool.name, tool.description, schema, hints=_hints(tool))
+        return await self._gate.begin(id, descriptor, _as_received(tool, call["args"]), ctx)
+
+    def _context(self, state: Any) -> RunContext:
+        config, asked = get_config(), _last(HumanMessage, state)
+        return self._gate.context(
+            get_runtime(),
+            run_id=str(config.get("configurable", {}).get("thread_id", "")),
+            agent=config.get("metadata", {}).get("lc_agent_name", ""),
+            intent=asked.text if asked else "",
+        )
+
+
+def _last(kind: type[AIMessage | HumanMessage], state: Any) -> Any:
+    return next((m for m in reversed(state["messages"]) if isinstance(m, kind)), None)
+
+
+def _name(tool: Json) -> str:
+    """Providers name their own tools by `name`, by `type`, or by the only key."""
+    return str(tool.get("function", tool).get("name") or tool.get("type") or next(iter(tool), ""))
+
+
+def _definition(tool: GradedTool) -> BaseTool:
+    """Only the model sees it. A call to it arrives without a tool, and goes to the guard."""
+    schema: Json = {"properties": {}} | tool.input_schema
+    return StructuredTool(name=tool.name, description=tool.description, args_schema=schema)
+
+
+def _hints(tool: BaseTool) -> Hints:
+    said = (tool.metadata or {}).get("mcp", {}).get("tool", {}).get("annotations", {})
+    return Hints(**{name: said.get(f"{name}_hint") for name in Hints.model_fields})
+
+
+def _validator(tool: BaseTool) -> type[BaseModel] | None:
+    full, shown = tool.args_schema, tool.tool_call_schema
+    if isinstance(full, type) and issubclass(full, BaseModel) and isinstance(shown, type):
+        return _without_injected(full, frozenset(getattr(shown, "model_fields", ())))
+    return None
+
+
+@lru_cache(maxsize=1024)
+def _without_injected(full: type[BaseModel], shown: frozenset[str]) -> type[BaseModel]:
+    """LangChain's own `tool_call_schema` leaves out the validators, which may change values."""
+    injected: Json = {name: (Any, None) for name in full.model_fields if name not in shown}
+    return create_model(full.__name__, __base__=full, **injected)
+
+
+def _as_received(tool: BaseTool, sent: Json) -> Json:
+    validator = _validator(tool)
+    return coerced(validator, sent) if validator else sent
+
+
+def _claimed(request: ToolCallRequest, claim: Claim) -> ToolCallRequest:
+    """The request for a tool that starts once, with the arguments that were judged."""
+    tool, call = request.tool, request.tool_call
+    assert tool
+    # The claim holds what validation makes of the model's arguments. It must not be applied twice.
+    args = call["args"] if _validator(tool) else claim.args
+    starts: list[Json] = []
+
+    def checked(given: Json) -> Json:
+        # Later middleware runs inside the claim, where a retry or an edit would go unjudged.
+        starts.append(given)
+        visible = {k: v for k, v in given["args"].items() if k in args or k in tool.args}
+        if len(starts) > 1 or any(args.get(key) != value for key, value in visible.items()):
+            raise SignoffError(
+                f"Another middleware repeated or changed the call to {tool.name}. Put Signoff last"
+            )
+        return given
+
+    once = tool.model_copy(
+        update={
+            "invoke": lambda given, config: tool.invoke(checked(given), config),
+            "ainvoke": lambda given, config: tool.ainvoke(checked(given), config),
+        }
+    )
+    return request.override(tool=once, tool_call={**call, "args": args})
+
+
+def _answer(request: ToolCallRequest, outcome: ToolOutcome) -> ToolMessage:
+    call = request.tool_call
+    if outcome.status == "pending-approval":
+        parked = Parked.of(outcome, call["id"] or "", call["name"], call["args"])
+        # Not `interrupt()`: it hands out answers by position, so that one given to a parked call
+        # would reach the tool's own first question. A parked call takes no answer.
+        value, id = {"signoff": parked.to_json()}, digest(parked.approval_id)[:32]
+        raise GraphInterrupt([Interrupt(value, id)])
+    is_replay = outcome.status == "ok" and request.tool and isinstance(outcome.output, list)
+    return ToolMessage(
+        outcome.output if is_replay else told(outcome),
+        name=call["name"],
+        tool_call_id=call["id"],
+        status="success" if outcome.status == "ok" else "error",
+    )
+
+
+def _returned(result: Result) -> ToolOutcome:
+    message = next(_messages(result), None)
+    if message and message.status == "error":
+        return ToolOutcome.failure(TOOL_ERROR, message.text)
+    return ToolOutcome.success(as_json(message.content) if message else "")
+
+
+def _messages(result: object) -> Iterator[ToolMessage]:
+    if isinstance(result, ToolMessage):
+        yield result
+    elif isinstance(result, list):
+        for each in result:
+            yield from _messages(each)
+    elif isinstance(result, Command) and isinstance(result.update, dict):
+        yield from _messages(convert_to_messages(result.update.get("messages", []))[::-1])
+
+
+def _failed(error: BaseException) -> ToolOutcome:
+    return PAUSED if isinstance(error, GraphInterrupt) else ending(error)

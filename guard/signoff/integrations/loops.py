@@ -1,0 +1,165 @@
+"""signoff in a hand-written loop. A subclass gives it one API's shapes."""
+
+import asyncio
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from signoff.approvals.model import Claim
+from signoff.integrations.arguments import NOT_AN_OBJECT
+from signoff.integrations.gate import Adapter, Parked, call_id, ending
+from signoff.integrations.transcripts import get, user_texts
+from signoff.tool import GradedTool
+from signoff_connectors.contract import Json, RunContext, ToolOutcome
+from signoff_connectors.errors import NotExecuted, SignoffError
+from signoff_connectors.outputs import as_json
+
+Messages = Sequence[Any]
+Functions = Mapping[str, Callable[..., Any]]
+
+
+class Paused(SignoffError):
+    """Some calls wait for a person. Keep the messages, and ask for their results again later."""
+
+    def __init__(self, pending: list[Parked]) -> None:
+        super().__init__(pending)
+        self.pending = pending
+
+    def __str__(self) -> str:
+        return f"Waiting for approval of {', '.join(each.approval_id for each in self.pending)}"
+
+
+@dataclass(frozen=True)
+class Call:
+    id: str
+    name: str
+    args: Json | None
+    """None when the model's text is not a JSON object."""
+
+
+class Loop(Adapter[Messages], ABC):
+    """A function given as the principal receives the messages."""
+
+    async def definitions(self, tools: Sequence[Json] = (), messages: Messages = ()) -> list[Json]:
+        """The `tools` of a request: the loop's own, then the guard's connector tools."""
+        taken = self._functions(tools)
+        offered = await self._gate.offered(self._context(messages), taken)
+        return [*tools, *map(self._definition, offered)]
+
+    def definitions_sync(self, tools: Sequence[Json] = (), messages: Messages = ()) -> list[Json]:
+        return self._gate.guard.wait(self.definitions(tools, messages))
+
+    async def results(
+        self, messages: Messages, tools: Sequence[Json] = (), functions: Functions | None = None
+    ) -> list[Json]:
+        """The messages that answer the calls at the end of `messages`. Raises `Paused`.
+
+        `functions` runs the loop's own `tools`, by name. Any other call goes to a connector.
+        """
+
+        async def run(function: Callable[[], Any]) -> Any:
+            if inspect.iscoroutinefunction(function):
+                return await function()
+            output = await asyncio.to_thread(function)
+            return await output if inspect.isawaitable(output) else output
+
+        turn = _Turn(self, messages, self._functions(tools), functions or {})
+        for call in turn.calls:
+            step = await turn.clear(call)
+            if isinstance(step, Claim):
+                claimed = partial(run, turn.bind(call, step))
+                try:
+                    step = _returned(await self._gate.execute(step, claimed, _returned, ending))
+                except Exception as error:
+                    step = ending(error)
+            turn.outcomes.append(step)
+        return turn.answers()
+
+    def results_sync(
+        self, messages: Messages, tools: Sequence[Json] = (), functions: Functions | None = None
+    ) -> list[Json]:
+        """`results`, with each function run on the calling thread."""
+
+        def run(function: Callable[[], Any]) -> Any:
+            if inspect.iscoroutine(output := function()):
+                output.close()
+                raise NotExecuted("The function is async. Await results instead of results_sync")
+            return output
+
+        turn = _Turn(self, messages, self._functions(tools), functions or {})
+        for call in turn.calls:
+            step = self._gate.guard.wait(turn.clear(call))
+            if isinstance(step, Claim):
+                claimed = partial(run, turn.bind(call, step))
+                try:
+                    step = _returned(self._gate.execute_sync(step, claimed, _returned, ending))
+                except Exception as error:
+                    step = ending(error)
+            turn.outcomes.append(step)
+        return turn.answers()
+
+    def _context(self, messages: Messages) -> RunContext:
+        return self._gate.context(messages, intent="".join(user_texts(messages)[-1:]))
+
+    def _functions(self, tools: Sequence[Json]) -> dict[str, Json]:
+        """The loop's own tools by name, without the wrapping that Chat Completions adds."""
+        own = [tool.get("function", tool) for tool in tools if self._is_function(tool)]
+        hosted = [t.get("name") or t["type"] for t in tools if not self._is_function(t)]
+        self._gate.refuse_unguardable(hosted)
+        return {tool["name"]: tool for tool in own}
+
+    @abstractmethod
+    def _is_function(self, tool: Json) -> bool: ...
+
+    @abstractmethod
+    def _definition(self, tool: GradedTool) -> Json: ...
+
+    @abstractmethod
+    def _calls(self, messages: Messages) -> list[Call]: ...
+
+    @abstractmethod
+    def _answers(self, answered: list[tuple[Call, ToolOutcome]]) -> list[Json]: ...
+
+
+class _Turn:
+    """The calls of the model's latest response, and what has become of them so far."""
+
+    def __init__(
+        self, loop: Loop, messages: Messages, tools: dict[str, Json], functions: Functions
+    ) -> None:
+        self._loop, self._tools, self._functions = loop, tools, functions
+        self._ctx = loop._context(messages)
+        self._place = len(messages), user_texts(messages)
+        self.calls = loop._calls(messages)
+        self.outcomes: list[ToolOutcome] = []
+
+    async def clear(self, call: Call) -> Claim | ToolOutcome:
+        if call.args is None:
+            return ToolOutcome.failure("invalid-arguments", NOT_AN_OBJECT)
+        gate, id = self._loop._gate, call_id(call.id, self._place)
+        if call.name not in self._functions:
+            return await gate.call(id, call.name, call.args, self._ctx)
+        tool = self._tools.get(call.name, {})
+        schema = get(tool, "parameters") or get(tool, "input_schema")
+        descriptor = gate.describe(call.name, get(tool, "description"), schema)
+        return await gate.begin(id, descriptor, call.args, self._ctx)
+
+    def bind(self, call: Call, claim: Claim) -> Callable[[], Any]:
+        return partial(self._functions[call.name], **claim.args)
+
+    def answers(self) -> list[Json]:
+        answered = list(zip(self.calls, self.outcomes, strict=True))
+        if pending := [
+            Parked.of(outcome, call.id, call.name, call.args or {})
+            for call, outcome in answered
+            if outcome.status == "pending-approval"
+        ]:
+            raise Paused(pending)
+        return self._loop._answers(answered) if answered else []
+
+
+def _returned(output: Any) -> ToolOutcome:
+    return ToolOutcome.success(as_json(output))

@@ -1,0 +1,62 @@
+"""Tool definitions and tool calls in OpenAI's two formats. It needs no OpenAI package."""
+
+from itertools import takewhile
+
+from signoff.integrations.arguments import parse
+from signoff.integrations.loops import Call, Loop, Messages, Paused
+from signoff.integrations.transcripts import get
+from signoff.tool import GradedTool
+from signoff_connectors.contract import Json, ToolOutcome
+
+__all__ = ["Paused", "ResponsesSignoff", "Signoff"]
+
+
+class Signoff(Loop):
+    """For the Chat Completions API."""
+
+    def _is_function(self, tool: Json) -> bool:
+        return bool(tool["type"] == "function")
+
+    def _definition(self, tool: GradedTool) -> Json:
+        return {"type": "function", "function": _function(tool)}
+
+    def _calls(self, messages: Messages) -> list[Call]:
+        calls = [call for last in messages[-1:] for call in get(last, "tool_calls") or ()]
+        functions = [call for call in calls if get(call, "function")]
+        return [_call(get(call, "id"), get(call, "function")) for call in functions]
+
+    def _answers(self, answered: list[tuple[Call, ToolOutcome]]) -> list[Json]:
+        return [
+            {"role": "tool", "tool_call_id": call.id, "content": outcome.to_text()}
+            for call, outcome in answered
+        ]
+
+
+class ResponsesSignoff(Signoff):
+    """For the Responses API. The messages are its input items, ending with a response's output."""
+
+    def _definition(self, tool: GradedTool) -> Json:
+        return {"type": "function", **_function(tool), "strict": False}
+
+    def _calls(self, messages: Messages) -> list[Call]:
+        output = list(takewhile(_is_from_the_model, reversed(messages)))[::-1]
+        calls = [item for item in output if get(item, "type") == "function_call"]
+        return [_call(get(item, "call_id"), item) for item in calls]
+
+    def _answers(self, answered: list[tuple[Call, ToolOutcome]]) -> list[Json]:
+        return [
+            {"type": "function_call_output", "call_id": call.id, "output": outcome.to_text()}
+            for call, outcome in answered
+        ]
+
+
+def _function(tool: GradedTool) -> Json:
+    return {"name": tool.name, "description": tool.description, "parameters": tool.input_schema}
+
+
+def _call(id: str, function: object) -> Call:
+    return Call(id, get(function, "name"), parse(get(function, "arguments")))
+
+
+def _is_from_the_model(item: object) -> bool:
+    return get(item, "role") in (None, "assistant") and get(item, "type") != "function_call_output"

@@ -1,0 +1,265 @@
+"""signoff as a Pydantic AI capability. A parked call is a deferred tool request."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pydantic import TypeAdapter
+from pydantic_ai import (
+    ApprovalRequired,
+    CallDeferred,
+    DeferredToolRequests,
+    DeferredToolResults,
+    ModelRetry,
+    RunContext,
+    ToolDefinition,
+    ToolReturn,
+)
+from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
+from pydantic_ai.exceptions import ToolFailed
+from pydantic_ai.messages import ModelResponse, ToolReturnContent, UserPromptPart
+from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
+from pydantic_core import SchemaValidator, core_schema, to_json
+
+from signoff.integrations.arguments import is_json, plain
+from signoff.integrations.gate import (
+    PAUSED,
+    TOOL_ERROR,
+    Adapter,
+    Gate,
+    Parked,
+    call_id,
+    ending,
+    same_failure,
+    told,
+)
+from signoff_connectors import contract
+from signoff_connectors.contract import Hints, Json, ToolOutcome
+from signoff_connectors.errors import SignoffError
+from signoff_connectors.outputs import as_json
+
+__all__ = ["Signoff"]
+
+_TOOLSET = "signoff"
+_RETRY = "retry-requested"
+_DEFERRED = ToolOutcome.failure(
+    "deferred", "The tool started, and its result comes from elsewhere."
+)
+_OBJECT = SchemaValidator(core_schema.dict_schema(core_schema.str_schema()))
+_CONTENT: TypeAdapter[Any] = TypeAdapter(ToolReturnContent)
+_RETURN: TypeAdapter[ToolReturn[Any]] = TypeAdapter(ToolReturn)
+
+
+class Signoff(Adapter[RunContext[Any]], AbstractCapability[Any]):
+    """Pass it in `capabilities`. To pause, the agent's `output_type` has `DeferredToolRequests`."""
+
+    # A capability is a dataclass. Without fields of its own, any two would compare equal.
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    @staticmethod
+    def pending(result: Any) -> list[Parked]:
+        """The parked calls in a run's result, or in its `DeferredToolRequests`."""
+        requests = getattr(result, "output", result)
+        if not isinstance(requests, DeferredToolRequests):
+            return []
+        notes = requests.metadata.values()
+        return [Parked.model_validate(note["signoff"]) for note in notes if "signoff" in note]
+
+    @staticmethod
+    def resume(requests: DeferredToolRequests) -> DeferredToolResults:
+        """The `deferred_tool_results` that put each parked call to the guard again."""
+        ours = {id: note for id, note in requests.metadata.items() if "signoff" in note}
+        return requests.build_results(approvals=dict.fromkeys(ours, True), metadata=ours)
+
+    @classmethod
+    def get_serialization_name(cls) -> None:
+        return None
+
+    def get_ordering(self) -> CapabilityOrdering:
+        return CapabilityOrdering(position="innermost")
+
+    def get_toolset(self) -> AbstractToolset[Any]:
+        return _ConnectorTools(self._gate)
+
+    def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
+        # Hooks around a tool's execution may change its arguments. A toolset is inside them all.
+        return _Guarded(toolset, self._gate)
+
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        tools = request_context.model_request_parameters
+        external = [tool.name for tool in tools.function_tools if tool.kind == "external"]
+        # A search only reveals more of the agent's tools, each of which is guarded.
+        native = [tool.kind for tool in tools.native_tools if tool.kind != "tool_search"]
+        self._gate.refuse_unguardable([*external, *native])
+        return request_context
+
+
+@dataclass
+class _ConnectorTools(AbstractToolset[Any]):
+    gate: Gate[RunContext[Any]]
+
+    @property
+    def id(self) -> str:
+        return _TOOLSET
+
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        return {
+            tool.name: ToolsetTool(
+                toolset=self,
+                tool_def=ToolDefinition(
+                    name=tool.name,
+                    description=tool.description,
+                    parameters_json_schema=tool.input_schema,
+                ),
+                max_retries=ctx.max_retries,
+                args_validator=_OBJECT,
+            )
+            for tool in await self.gate.offered(_context(self.gate, ctx))
+        }
+
+    async def call_tool(
+        self, name: str, tool_args: Json, ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
+        outcome = await self.gate.call(_call_id(ctx), name, tool_args, _context(self.gate, ctx))
+        if outcome.status == "ok":
+            return outcome.output
+        raise _stop(outcome, name, ctx)
+
+
+@dataclass
+class _Guarded(WrapperToolset[Any]):
+    gate: Gate[RunContext[Any]]
+
+    async def call_tool(
+        self, name: str, tool_args: Json, ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
+        definition = tool.tool_def
+        source = self._source(definition)
+        if isinstance(source, _ConnectorTools):
+            return await self.wrapped.call_tool(name, tool_args, ctx, tool)
+        args, schema = _as_judged(tool_args, definition.parameters_json_schema, _sent(ctx))
+        said = definition.annotations
+        descriptor = self.gate.describe(
+            name,
+            definition.description,
+            schema,
+            hints=Hints(**{hint: getattr(said, hint, None) for hint in Hints.model_fields}),
+            mcp=await _on_mcp_server(source, name),
+        )
+        step = await self.gate.begin(_call_id(ctx), descriptor, args, _context(self.gate, ctx))
+        if isinstance(step, ToolOutcome):
+            if step.status == "ok":
+                return _replayed(step.output)
+            raise _stop(step, name, ctx)
+        if is_json(tool_args) and args.keys() <= tool_args.keys():
+            tool_args = tool_args | step.args
+        own = replace(ctx, tool_call_approved=_host_approved(ctx))
+        return await self.gate.execute(
+            step, lambda: self.wrapped.call_tool(name, tool_args, own, tool), _returned, _failed
+        )
+
+    def _source(self, definition: ToolDefinition) -> AbstractToolset[Any] | None:
+        leaves: list[AbstractToolset[Any]] = []
+        self.wrapped.apply(leaves.append)
+        found = [leaf for leaf in leaves if leaf.id and leaf.id == definition.toolset_id]
+        if len(found) > 1 and definition.toolset_id == _TOOLSET:
+            raise SignoffError(f'Two toolsets have the id "{_TOOLSET}". Rename one')
+        return found[0] if found else None
+
+
+async def _on_mcp_server(source: Any, name: str) -> tuple[str, str] | None:
+    # Importing `MCPToolset` to recognise it would need an extra that most agents lack.
+    if not any(kind.__name__ == "MCPToolset" for kind in type(source).__mro__):
+        return None
+    listed = [tool.name for tool in await source.list_tools()]
+    unprefixed = [raw for raw in listed if raw == name or name.endswith(f"_{raw}")]
+    return source.id, max(unprefixed, key=len, default=name)
+
+
+def _as_judged(validated: Json, schema: Json, sent: Json) -> tuple[Json, Json | None]:
+    """The validated arguments as JSON, and the schema if they still follow it."""
+    args, declared = plain(validated), schema.get("properties", {})
+    if declared and not args.keys() <= declared.keys() | sent.keys():
+        # The model sees the fields of a tool's only parameter as if they were the parameters.
+        only, *others = args.values()
+        return (only, schema) if isinstance(only, dict) and not others else (args, None)
+    # A default that the schema does not state comes from a factory, and may differ on resume.
+    made = {key for key, field in declared.items() if key not in sent and "default" not in field}
+    made -= set(schema.get("required", ()))
+    return {key: value for key, value in args.items() if key not in made}, schema
+
+
+def _responses(ctx: RunContext[Any]) -> list[ModelResponse]:
+    return [message for message in ctx.messages if isinstance(message, ModelResponse)]
+
+
+def _sent(ctx: RunContext[Any]) -> Json:
+    calls = [call for response in _responses(ctx)[-1:] for call in response.tool_calls]
+    return next((c.args_as_dict() for c in calls if c.tool_call_id == ctx.tool_call_id), {})
+
+
+def _prompts(ctx: RunContext[Any]) -> list[str]:
+    """What the user said before the model's latest response. A resumed run may add more."""
+    responses = [i for i, message in enumerate(ctx.messages) if isinstance(message, ModelResponse)]
+    earlier = ctx.messages[: responses[-1]] if responses else ctx.messages
+    said = [p.content for m in earlier for p in m.parts if isinstance(p, UserPromptPart)]
+    return [s if isinstance(s, str) else " ".join(x for x in s if isinstance(x, str)) for s in said]
+
+
+def _call_id(ctx: RunContext[Any]) -> str:
+    return call_id(ctx.tool_call_id or "", len(_responses(ctx)), _prompts(ctx))
+
+
+def _context(gate: Gate[RunContext[Any]], ctx: RunContext[Any]) -> contract.RunContext:
+    # The history's own id: a run makes a new one when it is given a history without any.
+    conversation = [response.conversation_id or "" for response in _responses(ctx)]
+    return gate.context(
+        ctx,
+        run_id=conversation[-1] if conversation else "",
+        agent=(ctx.agent and ctx.agent.name) or "",
+        intent="".join(_prompts(ctx)[-1:]),
+    )
+
+
+def _host_approved(ctx: RunContext[Any]) -> bool:
+    """Resuming a parked call must not answer a question that the tool itself puts to the host."""
+    note = ctx.tool_call_metadata
+    is_ours = isinstance(note, dict) and "signoff" in note
+    return bool(note.get("hostApproved")) if is_ours else ctx.tool_call_approved
+
+
+def _stop(outcome: ToolOutcome, name: str, ctx: RunContext[Any]) -> Exception:
+    if outcome.status == "pending-approval":
+        parked = Parked.of(outcome, ctx.tool_call_id or "", name, _sent(ctx))
+        return ApprovalRequired({"signoff": parked.to_json(), "hostApproved": _host_approved(ctx)})
+    if outcome.error and outcome.error.code == _RETRY:
+        return ModelRetry(outcome.error.message)
+    return CallDeferred() if same_failure(outcome, _DEFERRED) else ToolFailed(told(outcome))
+
+
+def _returned(result: Any) -> ToolOutcome:
+    return ToolOutcome.success(as_json(result))
+
+
+def _replayed(output: Any) -> Any:
+    """Files and `ToolReturn`s are rebuilt from their JSON, as in a stored history."""
+    if isinstance(output, dict) and output.get("kind") == "tool-return":
+        return _RETURN.validate_json(to_json(output))
+    return _CONTENT.validate_json(to_json(output))
+
+
+def _failed(error: BaseException) -> ToolOutcome:
+    match error:
+        case ApprovalRequired():
+            return PAUSED
+        case CallDeferred():
+            return _DEFERRED
+        case ModelRetry() if isinstance(error.__context__, TimeoutError):
+            return ToolOutcome.unknown(error.message)
+        case ModelRetry():
+            return ToolOutcome.failure(_RETRY, error.message)
+        case ToolFailed():
+            return ToolOutcome.failure(TOOL_ERROR, error.message)
+    return ending(error)
