@@ -68,6 +68,7 @@ _SHAPES = (
     _token("xoxa- xoxb- xoxe- xoxp- xoxr- xoxs- xapp-", r"[\w.-]{10,}"),
     _token("pypi-AgE ya29. GOCSPX- lin_api_", r"[\w.-]{10,}"),
     _token("AKIA ASIA", r"[A-Z0-9]{16}\b"),
+    _token("signoff_", r"[0-9a-f]{12}_[0-9a-f]{64}"),
     _token("AIza", r"[\w-]{30,}"),
     _token("SG.", r"[\w-]{16,64}+\.[\w-]{16,}"),
     _token("eyJ", r"[\w-]{6,}+\.[\w-]{2,}+\.[\w-]*"),
