@@ -54,7 +54,9 @@ async def enrol(store: Store, notify: NotifySettings) -> None:
             start = Progress(position=0 if backfills else log_size(tx.db))
             _save(tx.db, name, Cursor(progress=start))
 
-    if followers and await store.read(newcomers):
+    if not followers:
+        return
+    if await store.read(newcomers):
         await store.write(change)
 
 

@@ -15,6 +15,7 @@ from signoff_connectors.logs import get_logger
 log = get_logger(__name__)
 
 POLL_SECONDS = 0.25
+BEAT_SECONDS = 1.0
 FIRST_PAUSE_SECONDS = 1.0
 LONGEST_PAUSE_SECONDS = 300.0
 
@@ -34,7 +35,7 @@ class Follower:
     def __init__(self, lease: Lease, feed: Feed) -> None:
         self._lease, self._feed = lease, feed
         self._progress = Progress()
-        self._beat = min(1, lease.seconds / 5)
+        self._beat = min(BEAT_SECONDS, lease.seconds / 5)
 
     async def run(self) -> None:
         """Deliver whenever no other process does, until cancelled or the guard closes."""

@@ -26,7 +26,7 @@ class Notices:
         if not tenant:  # Only the default tenant's people can accept a change.
             queries["tool-changes"] = Query(kind="config", action="tool-changed")
         self._queries = [query for topic, query in queries.items() if topic in settings.about]
-        self._announced: set[tuple[str | None, str]] = set()
+        self._announced: set[tuple[str, str]] = set()
         """Changes that the last notice about tools counted in, and whose events are yet to come."""
 
     async def deliver(self, position: int, delivered_at: float | None) -> AsyncIterator[Step]:
@@ -67,14 +67,14 @@ class Notices:
 
     async def _tell_of_change(self, event: Event) -> bool:
         """One notice covers the tools of a server that changed together."""
-        key = event.tool, event.detail["definitionHash"]
+        key = event.tool or "", event.detail["definitionHash"]
         if key in self._announced:
             self._announced.remove(key)
             return False
         waiting = {(c.tool, c.definition_hash): c for c in await self._core.pins.changes()}
         if (change := waiting.pop(key, None)) is None:
             return False
-        others: set[tuple[str | None, str]] = {
+        others = {
             other
             for other, each in waiting.items()
             if (each.toolkit, each.seen_at) == (change.toolkit, change.seen_at)

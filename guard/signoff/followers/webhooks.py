@@ -19,6 +19,7 @@ from signoff.followers.settings import CheckpointSettings, EventSettings, Webhoo
 from signoff.store import Store
 from signoff_audit.checkpoints import signed_head
 from signoff_audit.encoding import decode, encode
+from signoff_audit.log import log_size
 from signoff_audit.notes import to_base64
 from signoff_audit.queries import Query, find
 from signoff_audit.sql import Connection
@@ -102,12 +103,17 @@ class CheckpointWebhook(Webhook):
         self._store, self._every = store, settings.every.total_seconds()
 
     async def deliver(self, position: int, delivered_at: float | None) -> AsyncIterator[Step]:
-        if delivered_at and clock.now() < delivered_at + self._every:
-            return
-        at, data = await self._store.read(_newest_checkpoint)
-        if at and (data["size"] != position or not delivered_at):
-            await self._send(f"chk_{sha256(data['note'])[:32]}", "audit.checkpoint", at, data)
-            yield Step(data["size"], delivered=True)
+        if not delivered_at or await self._is_due(position, delivered_at):
+            at, data = await self._store.read(_newest_checkpoint)
+            if at and (data["size"] != position or not delivered_at):
+                await self._send(f"chk_{sha256(data['note'])[:32]}", "audit.checkpoint", at, data)
+                yield Step(data["size"], delivered=True)
+                return
+        yield Step(position, delivered=False)
+
+    async def _is_due(self, position: int, delivered_at: float) -> bool:
+        is_time = clock.now() >= delivered_at + self._every
+        return is_time and await self._store.lookup(log_size) != position
 
 
 def _newest_checkpoint(db: Connection) -> tuple[str | None, Json]:
