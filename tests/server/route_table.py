@@ -88,6 +88,12 @@ API = {
 
 CONSOLE = {}
 
-DOOR = {}
+DOOR = {
+    "GET /mcp": CALLERS,
+    "POST /mcp": CALLERS,
+    "DELETE /mcp": CALLERS,
+    "GET /.well-known/oauth-protected-resource": ANYONE,
+    "GET /.well-known/oauth-protected-resource/mcp": ANYONE,
+}
 
 ROUTES = OPERATIONS | SIGN_IN | API | CONSOLE | DOOR
