@@ -1,3 +1,4 @@
+import json
 from fractions import Fraction
 
 import pytest
@@ -7,9 +8,9 @@ from hypothesis import strategies as st
 from signoff_connectors.onchain.amounts import for_policy, to_units, to_whole
 from signoff_connectors.onchain.tool import Refusal
 
-UNITS = st.integers(0, 2**256 - 1) | st.integers(0, 10**24)
-DECIMALS = st.integers(0, 77)
-CEDAR_MAX = Fraction(2**63 - 1, 10**4)
+UNITS = st.integers(0, 2**256 - 1) | st.integers(0, 10**33)
+DECIMALS = st.integers(0, 77) | st.just(18)
+CEDAR_MAX = (2**63 - 1) // 10**4
 
 
 @given(UNITS, DECIMALS)
@@ -28,6 +29,8 @@ def test_excess_decimals_are_refused_but_trailing_zeros_are_not():
 @given(UNITS, DECIMALS)
 def test_policy_never_sees_less_than_is_spent_or_more_than_is_received(units, decimals):
     exact = min(Fraction(units, 10**decimals), CEDAR_MAX)
-    spent = Fraction(for_policy(units, decimals))
-    received = Fraction(for_policy(units, decimals, round_up=False))
-    assert received <= exact <= spent <= min(received + Fraction(1, 10**4), CEDAR_MAX)
+    spent = Fraction(json.dumps(for_policy(units, decimals)))
+    received = Fraction(json.dumps(for_policy(units, decimals, round_up=False)))
+    step = Fraction(1, 10**4) if exact < 10**11 else 1
+    assert received <= exact <= spent <= min(received + step, CEDAR_MAX)
+    assert spent % step == received % step == 0

@@ -63,7 +63,7 @@ async def test_the_preview_follows_coin_to_where_it_ends_up(agent, devnet):
     approval = await agent.park("contract_vault_pay", payableValue=str(2 * ONE))
 
     assert f"  this wallet: -2 ETH\n  {FRIEND}: +2 ETH" in approval.preview
-    assert (approval.facts["recipient"], approval.facts["amount"]) == (FRIEND.lower(), "2.0000")
+    assert (approval.facts["recipient"], approval.facts["amount"]) == (FRIEND.lower(), 2)
     assert (await agent.approve(approval)).status == "ok"
     assert devnet.w3.eth.get_balance(FRIEND) == 2 * ONE
 
@@ -71,7 +71,7 @@ async def test_the_preview_follows_coin_to_where_it_ends_up(agent, devnet):
 async def test_a_contract_that_would_now_pay_someone_else_is_not_called(agent, devnet, vault):
     devnet.run(devnet.dai, "approve", vault.address, 9 * ONE, sender=WALLET)
     approval = await agent.park(PULL, token=devnet.dai.address, amount=str(ONE))
-    assert (approval.facts["symbol"], approval.facts["amount"]) == ("DAI", "1.0000")
+    assert (approval.facts["symbol"], approval.facts["amount"]) == ("DAI", 1)
     assert "Allowances" not in approval.preview
     devnet.run(vault, "setPayee", STRANGER)
 

@@ -95,7 +95,7 @@ async def test_the_swap_that_was_previewed_is_the_one_that_is_signed(agent, api,
 async def test_the_chains_own_coin_needs_no_allowance(agent, api, devnet):
     approval = await agent.park(SWAP, tokenIn="eth", tokenOut="WETH", amount=str(ONE))
     assert "this wallet: -1 ETH" in approval.preview
-    assert approval.facts["value"] == "1.0000"
+    assert approval.facts["value"] == 1
 
     assert (await agent.approve(approval)).status == "ok"
     assert (devnet.w3.eth.get_balance(api.router.address), devnet.sent()) == (ONE, 1)

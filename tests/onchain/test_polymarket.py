@@ -86,7 +86,7 @@ async def test_the_approver_sees_the_bet_in_words_before_anything_is_signed(agen
         "Pay at most 5.5 pUSD, before fees.",
     ]
     assert tricky.preview.splitlines()[1] == "Pay at most 5.5 pUSD, before fees."
-    assert (approval.facts["symbol"], approval.facts["amount"]) == ("pUSD", "5.5000")
+    assert (approval.facts["symbol"], approval.facts["amount"]) == ("pUSD", 5.5)
     assert not any(request.headers["POLY_SIGNATURE"] for request in api.requests)
     order = api.orders[(await agent.approve(approval)).output["orderId"]]
     assert 500 < int(order["expiration"]) - time.time() <= 600

@@ -115,6 +115,14 @@ def test_a_malformed_secret_is_named_but_not_shown(monkeypatch, values, cause):
     assert "s3cret" not in str(refused.value)
 
 
+def test_secrets_are_known_before_anything_connects(monkeypatch):
+    monkeypatch.setenv("WALLET_KEY", KEY + "\n")
+    url = "https://user:p@ss@node.example/v2/key-in-the-path?token=key-in-the-query"
+    secrets = settings(rpcUrl=url, privateKey="${WALLET_KEY}", ensRpcUrl="${NO_SUCH_URL}").secrets()
+    assert {KEY[2:], url, "p@ss", "key-in-the-path", "key-in-the-query"} <= set(secrets)
+    assert "v2" not in secrets
+
+
 def test_a_keystore_opens_with_its_password_only(tmp_path, monkeypatch):
     sealed = needs.module("web3").Account.encrypt(KEY, "right", kdf="pbkdf2", iterations=2)
     (tmp_path / "key.json").write_text(json.dumps(sealed), encoding="utf-8-sig")

@@ -66,7 +66,7 @@ async def test_the_approver_and_policy_see_the_minimum(local_shop, hire, devnet)
     assert f"let Uniswap v3, {devnet.router.address} take up to 1000 DAI" in approval.preview
     assert "Valid until" in approval.preview
     facts = approval.facts
-    assert (facts["amount"], facts["minimumOut"]) == ("1000.0000", "991.0269")
+    assert (facts["amount"], facts["minimumOut"]) == (1000, 991.0269)
     assert (facts["recipient"], facts["tokenOut"]) == (WALLET.lower(), devnet.weth.address.lower())
     assert (await agent.call(SWAP, **ORDER, slippageBps=101)).status == "blocked"
 
@@ -76,7 +76,8 @@ async def test_a_price_that_moved_past_the_approved_limit_signs_nothing(agent, d
     approval = await agent.park(SWAP, **ORDER, type=kind)
     devnet.move_the_price()
 
-    assert (await agent.approve(approval)).error.code == "reverted"
+    error = (await agent.approve(approval)).error
+    assert (error.code, error.message.endswith("Nothing was sent.")) == ("reverted", True)
     assert (changes(devnet), devnet.sent()) == ({}, 0)
 
 

@@ -113,7 +113,7 @@ class Transact(Action):
             sender = await Sender.open(self._chain, plan, caller)
             record = await sender.journal.record(call.key) or await self._sign(call, plan, sender)
         except (Refusal, RestError) as error:
-            return failure(error, detail)
+            return failure(error, detail, "Nothing was sent.")
         if not record.hashes:
             return _never_signed(detail)
         return await self._await_fate(call, plan, sender, record, detail)
@@ -133,11 +133,11 @@ class Transact(Action):
         head = await self._chain.node.head()
         if plan.deadline and head.now > plan.deadline:
             ended = f"This was valid until {moment(plan.deadline)}"
-            raise Refusal("expired", f"{ended}. Nothing was sent. Make a new call for a new price")
+            raise Refusal("expired", f"{ended}. Make a new call for a new price")
         trial = await try_out(self._chain, plan.sender, plan.steps)
         if plan.simulated:
             if trial.effects is None:
-                raise Refusal("unavailable", "The node no longer simulates. Nothing was sent")
+                raise Refusal("unavailable", "The node no longer simulates")
             await self._check(plan, trial.effects, "effects-changed")
         price = await self._affordable(plan, trial, head)
         return await sender.sign(call.key, plan, trial.gas_limits, price, head)
@@ -155,13 +155,13 @@ class Transact(Action):
             token = await self._chain.asset(bound.asset)
             limit = bound.least if change < bound.least else bound.most or 0
             found = f"change the balance of {checksummed(bound.holder)} by {token.words(change)}"
-            raise Refusal(code, f"This would {found}, not {token.words(limit)}. Nothing was sent")
+            raise Refusal(code, f"This would {found}, not {token.words(limit)}")
         for grant in await raised_grants(self._chain, plan.sender, effects):
             if not plan.allows(grant):
                 words = await grant_words(self._chain, grant, checksummed(grant.spender))
-                raise Refusal(code, f"This would also {words}. Nothing was sent")
+                raise Refusal(code, f"This would also {words}")
         if not plan.shown_by(effects):
-            raise Refusal(code, "The token would log no such approval. Nothing was sent")
+            raise Refusal(code, "The token would log no such approval")
 
     async def _await_fate(
         self, call: PreparedCall, plan: Plan, sender: Sender, record: Record, detail: Json

@@ -8,7 +8,8 @@ from signoff_connectors.onchain.tool import Refusal
 
 MAX_UINT256 = 2**256 - 1
 _POLICY_PLACES = 4
-_POLICY_MAX = 2**63 - 1
+_POLICY_FRACTIONS_BELOW = 10**11
+_POLICY_MAX = (2**63 - 1) // 10**_POLICY_PLACES
 
 Units = Annotated[int, PlainSerializer(str, return_type=str)]
 """Stored as text, which no reader of JSON rounds."""
@@ -36,14 +37,13 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def for_policy(units: int, decimals: int, *, round_up: bool = True) -> str:
-    """Whole tokens as a Cedar decimal, which has four places and 64 bits.
+def for_policy(units: int, decimals: int, *, round_up: bool = True) -> int | float:
+    """Whole tokens as a JSON number that Cedar can hold as a decimal. Nothing is signed from it.
 
     Rounding up keeps a cap from being passed by less than 0.0001. A larger amount than Cedar can
-    hold becomes its largest, which exceeds every cap.
+    hold becomes its largest. A fraction has at most 15 digits, which a JSON number keeps exactly.
     """
-    scaled, rest = divmod(units * 10**_POLICY_PLACES, 10**decimals)
-    integer, fraction = divmod(
-        min(scaled + bool(rest and round_up), _POLICY_MAX), 10**_POLICY_PLACES
-    )
-    return f"{integer}.{fraction:0{_POLICY_PLACES}}"
+    places = _POLICY_PLACES if units < _POLICY_FRACTIONS_BELOW * 10**decimals else 0
+    scaled, rest = divmod(units * 10**places, 10**decimals)
+    text = to_whole(scaled + bool(rest and round_up), places)
+    return float(text) if "." in text else min(int(text), _POLICY_MAX)

@@ -67,7 +67,6 @@ class Chain:
         }
         ens_url = settings.ens_rpc_url
         self._ens = Node(ens_url, "onchain.ensRpcUrl", 1) if ens_url else self.node
-        self.secrets = {*self.node.secrets, *self._ens.secrets}
         self._tokens: dict[str, Token] = {}
 
     def configured(self, address: str | None, key: str) -> str:

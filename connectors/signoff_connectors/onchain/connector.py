@@ -1,6 +1,6 @@
 """The connector that every onchain plugin is: a table of tools, each with an action."""
 
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +19,7 @@ from signoff_connectors.contract import (
 from signoff_connectors.errors import ConfigError
 from signoff_connectors.files import to_model
 from signoff_connectors.names import name_start
+from signoff_connectors.onchain.settings import OnchainSettings
 from signoff_connectors.onchain.signers import NoWallet, Signers
 from signoff_connectors.onchain.tool import Refusal, Tool
 from signoff_connectors.rest import RestError, StatusError
@@ -104,28 +105,29 @@ def unexpected_reply(error: Exception) -> Refusal:
     return Refusal("unexpected-reply", f"The service's reply has an unknown form ({cause})")
 
 
-def failure(error: Refusal | RestError, detail: Json | None = None) -> ToolOutcome:
+def failure(error: Refusal | RestError, detail: Json | None = None, note: str = "") -> ToolOutcome:
     if isinstance(error, Refusal):
         code = error.code
     elif isinstance(error, StatusError) and error.refused:
         code = "rate-limited" if error.status == 429 else "refused"
     else:
         code = "unavailable"
-    return ToolOutcome.failure(code, str(error), detail=detail)
+    message = f"{str(error).rstrip('.')}. {note}" if note else str(error)
+    return ToolOutcome.failure(code, message, detail=detail)
 
 
 class OnchainConnector:
     def __init__(
         self,
         plugin: str,
+        settings: OnchainSettings,
         actions: Sequence[Action],
         *,
         target: str,
-        secrets: Collection[str] = (),
         signers: Signers | None = None,
     ) -> None:
         self.name = f"goat:{plugin}"
-        self.secrets = [*secrets, *(signers.secrets if signers else ())]
+        self.secrets = [*settings.secrets(), *(signers.secrets if signers else ())]
         self._plugin = plugin
         self._signers = signers
         self._host: Host | None = None

@@ -8,7 +8,6 @@ from signoff_connectors.contract import Json, Model
 NONE = "none"
 SEVERAL = "several"
 UNKNOWN = "unknown"
-_ZERO = "0.0000"
 _DECIMALS = ("amount", "value", "minimumOut")
 
 
@@ -20,11 +19,11 @@ class Facts(Model):
     token: str = NONE
     symbol: str = ""
     recipient: str = NONE
-    amount: str = _ZERO
+    amount: int | float = 0
     unlimited: bool = False
-    value: str = _ZERO
+    value: int | float = 0
     token_out: str = NONE
-    minimum_out: str = _ZERO
+    minimum_out: int | float = 0
     slippage_bps: int = 0
     simulated: bool = False
 

@@ -10,18 +10,17 @@ import time
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
 
 from signoff_connectors.contract import Json
 from signoff_connectors.errors import ConfigError
 from signoff_connectors.files import expand_env
 from signoff_connectors.onchain.abi import Function, revert_reason
+from signoff_connectors.onchain.settings import url_secrets
 from signoff_connectors.onchain.tool import Refusal
 from signoff_connectors.rest import RestClient, RestError, StatusError
 
 _PAUSES = (0.2, 0.8)
 _RATE_LIMITED = (429, -32005)
-_SHORTEST_KEY = 12
 
 # httpx2 logs the URL of every request, and a node's URL usually holds its key.
 _asking: ContextVar[bool] = ContextVar("signoff_asking_node", default=False)
@@ -57,10 +56,12 @@ class Block:
 class Node:
     def __init__(self, url: str, setting: str, chain_id: int) -> None:
         url = expand_env(url, setting).strip()
+        if not url.startswith(("https://", "http://")):
+            raise ConfigError(f"{setting} must start with https:// or http://")
         self.chain_id = chain_id
-        self.secrets = _secrets(url, setting)
+        self._secrets = url_secrets(url)
         self._setting = setting
-        self._client = RestClient("The node", url, secrets=self.secrets, timeout=15)
+        self._client = RestClient("The node", url, secrets=self._secrets, timeout=15)
 
     async def ask(self, method: str, *params: Any) -> Any:
         """Read, trying up to three times."""
@@ -90,7 +91,7 @@ class Node:
 
     def _failure(self, error: Json) -> Exception:
         message = str(error.get("message"))
-        for secret in self.secrets:
+        for secret in self._secrets:
             message = message.replace(secret, "[redacted]")
         if error.get("code") in _RATE_LIMITED:
             return RestError(f"The node is limiting requests: {message[:300]}")
@@ -126,16 +127,3 @@ class Node:
         call = {"to": contract, "data": function.encode(*values)}
         result = await self.ask("eth_call", call | ({"from": sender} if sender else {}), "latest")
         return function.results(result, contract)
-
-
-def _secrets(url: str, setting: str) -> list[str]:
-    """The URL, and whichever of its parts could be a key."""
-    try:
-        parts = urlsplit(url)
-    except ValueError:
-        raise ConfigError(f"{setting} is not a URL") from None
-    if parts.scheme not in ("http", "https") or not parts.hostname:
-        raise ConfigError(f"{setting} must start with https:// or http://")
-    pieces = [*parts.path.split("/"), *(value for _, value in parse_qsl(parts.query))]
-    keys = [piece for piece in pieces if len(piece) >= _SHORTEST_KEY]
-    return [url, *keys, *filter(None, [parts.password])]

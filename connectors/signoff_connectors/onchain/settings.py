@@ -1,5 +1,7 @@
 """The `onchain` key of guard.json. `${ENV}` references stay as written until they are used."""
 
+import re
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -8,7 +10,25 @@ from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from signoff_connectors.contract import Model
 from signoff_connectors.durations import Duration
-from signoff_connectors.files import ENV_REFERENCE
+from signoff_connectors.errors import ConfigError
+from signoff_connectors.files import ENV_REFERENCE, expand_env
+
+_SHORTEST_KEY = 12
+
+
+def url_secrets(url: str) -> list[str]:
+    """A node's URL, and whichever of its parts could be a key."""
+    password, rest = re.findall(r"^(?:\w+://)?(?:[^/:@]*:([^/]*)@)?[^/?]*(.*)", url)[0]
+    keys = [piece for piece in re.split("[/?&=]", rest) if len(piece) >= _SHORTEST_KEY]
+    return list(filter(None, [url, password, *keys]))
+
+
+def _if_set(*texts: str | None) -> list[str]:
+    values = []
+    for text in filter(None, texts):
+        with suppress(ConfigError):
+            values.append(expand_env(text, "onchain").strip())
+    return values
 
 
 def _reference(text: str) -> str:
@@ -110,6 +130,17 @@ class OnchainSettings(Section):
         if self.private_key and self.keystore:
             raise ValueError("give privateKey or keystore, not both")
         return self
+
+    def secrets(self) -> list[str]:
+        """The values that must never reach the log, as far as the environment holds them."""
+        api_keys = (api.api_key for api in (self.coingecko, self.one_inch, self.opensea))
+        keys = _if_set(
+            self.private_key, self.keystore.password if self.keystore else None, *api_keys
+        )
+        urls = _if_set(self.rpc_url, self.ens_rpc_url)
+        return [key.removeprefix("0x") for key in keys] + [
+            secret for url in urls for secret in url_secrets(url)
+        ]
 
     def relative_to(self, folder: Path) -> Self:
         """The same settings, with relative paths starting at `folder`."""

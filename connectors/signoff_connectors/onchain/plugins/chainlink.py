@@ -75,4 +75,4 @@ def connect(settings: OnchainSettings, signer: Any) -> OnchainConnector:
     chain = Chain(settings)
     feeds = Feeds(chain)
     actions = [ChainRead(FeedPrice, chain, feeds.price), Read(ListFeeds, feeds.list_all)]
-    return OnchainConnector("chainlink", actions, target=chain.target(), secrets=chain.secrets)
+    return OnchainConnector("chainlink", settings, actions, target=chain.target())

@@ -25,10 +25,10 @@ _BULK = ("localization", "tickers", "community_data", "developer_data", "sparkli
 class CoinGecko:
     def __init__(self, settings: OnchainSettings) -> None:
         self._pro = settings.coingecko.pro
-        self.key = expand_env(settings.coingecko.api_key, "onchain.coingecko.apiKey").strip()
+        key = expand_env(settings.coingecko.api_key, "onchain.coingecko.apiKey").strip()
         self.url = settings.coingecko.base_url or (_PRO_URL if self._pro else _DEMO_URL)
-        headers = {f"x-cg-{'pro' if self._pro else 'demo'}-api-key": self.key}
-        self._api = RestClient("CoinGecko", self.url, headers=headers, secrets=[self.key])
+        headers = {f"x-cg-{'pro' if self._pro else 'demo'}-api-key": key}
+        self._api = RestClient("CoinGecko", self.url, headers=headers, secrets=[key])
 
     async def search(self, args: tools.SearchCoins, _: Caller) -> Any:
         coins = (await self._get("/search", {"query": args.query}))["coins"]
@@ -109,4 +109,4 @@ def connect(settings: OnchainSettings, signer: Any) -> OnchainConnector:
         Read(tools.Ohlc, api.candles),
         Read(tools.CoinCategories, api.categories),
     ]
-    return OnchainConnector("coingecko", actions, target=api.url, secrets=[api.key])
+    return OnchainConnector("coingecko", settings, actions, target=api.url)

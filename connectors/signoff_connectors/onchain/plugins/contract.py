@@ -114,8 +114,8 @@ def connect(settings: OnchainSettings, signer: Any) -> OnchainConnector:
         actions += _actions(chain, Party(addresses[-1], name), contract)
     return OnchainConnector(
         "contract",
+        settings,
         actions,
         target=chain.target(*sorted(addresses)),
-        secrets=chain.secrets,
         signers=Signers(settings, signer),
     )

@@ -22,4 +22,4 @@ def connect(settings: OnchainSettings, signer: Any) -> OnchainConnector:
         return {"name": party.name, "address": checksummed(party.address), "chainId": chain.id}
 
     actions = [ChainRead(EnsAddress, chain, address)]
-    return OnchainConnector("ens", actions, target=chain.target(), secrets=chain.secrets)
+    return OnchainConnector("ens", settings, actions, target=chain.target())

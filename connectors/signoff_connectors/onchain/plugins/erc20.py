@@ -120,6 +120,4 @@ def connect(settings: OnchainSettings, signer: Any) -> OnchainConnector:
         Read(tools.FromBaseUnit, _from_base_unit),
     ]
     signers = Signers(settings, signer)
-    return OnchainConnector(
-        "erc20", actions, target=chain.target(), secrets=chain.secrets, signers=signers
-    )
+    return OnchainConnector("erc20", settings, actions, target=chain.target(), signers=signers)

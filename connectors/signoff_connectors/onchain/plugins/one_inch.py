@@ -33,13 +33,13 @@ _PARTIAL_FILL = 1
 class OneInch:
     def __init__(self, chain: Chain) -> None:
         settings = chain.settings.one_inch
-        self.key = expand_env(settings.api_key, "onchain.1inch.apiKey").strip()
+        key = expand_env(settings.api_key, "onchain.1inch.apiKey").strip()
         router = chain.configured(chain.addresses.one_inch_router, "oneInchRouter")
         self.router = Party(router, "1inch")
         self._chain = chain
         self._swap_api = f"/swap/{settings.version}/{chain.id}"
-        headers = {"authorization": f"Bearer {self.key}"}
-        self._api = RestClient("1inch", settings.base_url, headers=headers, secrets=[self.key])
+        headers = {"authorization": f"Bearer {key}"}
+        self._api = RestClient("1inch", settings.base_url, headers=headers, secrets=[key])
 
     async def balances(self, args: tools.OneInchBalances, caller: Caller) -> Json:
         wallet = await self._chain.party(args.wallet_address or await caller.address())
@@ -126,8 +126,8 @@ def connect(settings: OnchainSettings, signer: Any) -> OnchainConnector:
     ]
     return OnchainConnector(
         "1inch",
+        settings,
         actions,
         target=chain.target(one_inch.router.address),
-        secrets=[*chain.secrets, one_inch.key],
         signers=Signers(settings, signer),
     )

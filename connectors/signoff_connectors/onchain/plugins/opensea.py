@@ -13,9 +13,9 @@ from signoff_connectors.rest import RestClient
 
 class OpenSea:
     def __init__(self, settings: OnchainSettings) -> None:
-        self.key = expand_env(settings.opensea.api_key, "onchain.opensea.apiKey").strip()
-        url, headers = settings.opensea.base_url, {"x-api-key": self.key}
-        self._api = RestClient("OpenSea", url, headers=headers, secrets=[self.key])
+        key = expand_env(settings.opensea.api_key, "onchain.opensea.apiKey").strip()
+        url, headers = settings.opensea.base_url, {"x-api-key": key}
+        self._api = RestClient("OpenSea", url, headers=headers, secrets=[key])
 
     async def statistics(self, args: tools.CollectionStatistics, _: Caller) -> Any:
         return await self._api.get(f"/collections/{args.collection_slug}/stats")
@@ -67,4 +67,4 @@ def connect(settings: OnchainSettings, signer: Any) -> OnchainConnector:
         Read(tools.NftSales, api.sales),
         Read(tools.NftListings, api.listings),
     ]
-    return OnchainConnector("opensea", actions, target=settings.opensea.base_url, secrets=[api.key])
+    return OnchainConnector("opensea", settings, actions, target=settings.opensea.base_url)

@@ -157,8 +157,8 @@ def connect(settings: OnchainSettings, signer: Any) -> OnchainConnector:
     ]
     return OnchainConnector(
         "uniswap",
+        settings,
         actions,
         target=chain.target(uniswap.router.address),
-        secrets=chain.secrets,
         signers=Signers(settings, signer),
     )

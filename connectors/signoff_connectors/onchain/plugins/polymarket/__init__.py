@@ -17,4 +17,4 @@ def connect(settings: OnchainSettings, signer: Any) -> OnchainConnector:
 
         actions += order_actions(gamma, settings.polymarket.clob_url)
     target = f"eip155:137 {settings.polymarket.clob_url}"
-    return OnchainConnector("polymarket", actions, target=target, signers=signers)
+    return OnchainConnector("polymarket", settings, actions, target=target, signers=signers)
