@@ -1,15 +1,15 @@
 """The audit log at scale, on SQLite: first pages, verification, exports, appends and proofs.
 
-    python benchmarks/audit.py [--events 1000000] [--folder DIR]
+    python benchmarks/audit.py [--events 1000000]
 
-It exits 1 if a target is missed. With --folder, the log that it builds is kept for the next run.
+It needs Linux and about 3 GB of scratch space, and exits 1 if a target is missed.
 """
 
 import argparse
 import asyncio
 import json
+import os
 import random
-import shutil
 import statistics
 import subprocess
 import sys
@@ -139,13 +139,14 @@ class Log:
             find(conn, query, newest_first=newest_first)
         return time.perf_counter() - started
 
-    def command(self, *args: object) -> tuple[int, float, float]:
-        """Events handled, seconds with start-up, and peak megabytes of one `signoff audit`."""
+    def command(self, *args: object) -> tuple[float, float, float]:
+        """Events a second with start-up, the same by CPU time, and peak megabytes of a command."""
         line = [sys.executable, "-c", MEASURED_COMMAND, "--dir", self.folder, "audit", *args]
-        started = time.perf_counter()
+        before = os.times()
         done = subprocess.run([*map(str, line), "--json"], capture_output=True, check=True)
-        seconds = time.perf_counter() - started
-        return json.loads(done.stdout)["events"], seconds, int(done.stderr.split()[-1]) / 1024
+        _, _, user, system, elapsed = (b - a for a, b in zip(before, os.times(), strict=True))
+        events = json.loads(done.stdout)["events"]
+        return events / elapsed, events / (user + system), int(done.stderr.split()[-1]) / 1024
 
     def close(self) -> None:
         self.store.close()
@@ -172,23 +173,21 @@ async def measure(folder: Path, size: int, show: Callable[[str, str, bool], None
             show(f"{name}, CPU", figure, full / tenth <= 1.3)
 
         out = folder / "out"
-        out.mkdir(exist_ok=True)
+        out.mkdir()
         for name, args, least_rate in (
             ("Verify the database", ["verify"], 30_000),
             ("Export a bundle", ["export", "--out", out / "bundle"], 0),
             ("Verify the bundle", ["verify", "--bundle", out / "bundle"], 30_000),
             ("Export CSV", ["export", "--out", out / "events.csv"], 0),
         ):
-            events, seconds, megabytes = large.command(*args)
-            figure = f"{events / seconds:,.0f} events a second, {megabytes:.0f} MB"
-            show(name, figure, events / seconds >= least_rate and megabytes < 200)
-        shutil.rmtree(out)
+            rate, cpu_rate, megabytes = large.command(*args)
+            figure = f"{rate:,.0f} events a second ({cpu_rate:,.0f} by CPU), {megabytes:.0f} MB"
+            show(name, figure, rate >= least_rate and megabytes < 200)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=1_000_000)
-    parser.add_argument("--folder", type=Path)
     options = parser.parse_args()
     missed = []
 
@@ -198,7 +197,7 @@ def main() -> None:
             missed.append(name)
 
     with tempfile.TemporaryDirectory() as scratch:
-        asyncio.run(measure(options.folder or Path(scratch), options.events, show))
+        asyncio.run(measure(Path(scratch), options.events, show))
     sys.exit(bool(missed))
 
 

@@ -34,10 +34,10 @@ class Verification(Model):
     """Payloads that are gone, each by a logged erasure."""
     unsigned: int
     """Events after the last checkpoint. Nothing vouches for them yet."""
-    checkpoint: str | None
-    verifier_key: str | None
+    checkpoint: str | None = None
+    verifier_key: str | None = None
     key_pinned: bool
-    first_bad_index: int | None
+    first_bad_index: int | None = None
     problems: list[Problem]
     """The first few, in order of index."""
     problem_count: int

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from signoff.cli import common
+from signoff.cli import common, remote
 
 if TYPE_CHECKING:
     from signoff.audit.trail import Trail
@@ -55,6 +55,9 @@ To = Annotated[
 
 def with_trail(work: Callable[["Trail"], Awaitable[T]], *, must_exist: bool = False) -> T:
     """Run `work` on the project's log. It needs the database alone: no policy, no connector."""
+    if common.options.url:
+        return remote.with_trail(work)
+
     import asyncio
 
     from signoff.audit.seal import Seal
