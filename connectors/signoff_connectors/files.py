@@ -65,6 +65,12 @@ def _syntax_cause(error: json.JSONDecodeError) -> str:
 
 
 def write_json(path: Path, value: object) -> None:
+    text = json.dumps(value, indent=2, ensure_ascii=False) + "\n"
+    # A lone surrogate, which clients leave in their histories, goes back as the escape it was.
+    write_bytes(path, text.encode(errors="backslashreplace"))
+
+
+def write_bytes(path: Path, content: bytes) -> None:
     """Replace a file whole or not at all, keeping its mode and any link that leads to it."""
     path = path.resolve()
     draft = path.with_name(f".{path.name}.new")
@@ -72,7 +78,7 @@ def write_json(path: Path, value: object) -> None:
         draft.touch()
         if path.exists():
             shutil.copymode(path, draft)
-        draft.write_text(json.dumps(value, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+        draft.write_bytes(content)
         draft.replace(path)
     except OSError as error:
         raise ConfigError(f"{path}: cannot be written: {error.strerror}") from error

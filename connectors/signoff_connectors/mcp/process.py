@@ -18,7 +18,7 @@ from mcp.client.stdio import StdioServerParameters, get_default_environment, std
 from signoff_connectors.errors import ConfigError
 from signoff_connectors.logs import get_logger
 from signoff_connectors.mcp import supervisor
-from signoff_connectors.mcp.credentials import scrub
+from signoff_connectors.mcp.credentials import holds_credential, scrub
 from signoff_connectors.mcp.endpoint import Endpoint
 from signoff_connectors.mcp.link import Link, Streams
 
@@ -31,6 +31,23 @@ _ENGINE_VARIABLES = (
     *("DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "DOCKER_CERT_PATH", "DOCKER_TLS_VERIFY"),
     *("CONTAINER_HOST", "XDG_RUNTIME_DIR"),
 )
+# npx and uvx need these to download a package from behind a proxy or through a mirror.
+_DOWNLOAD_VARIABLES = (
+    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
+    *("http_proxy", "https_proxy", "all_proxy", "no_proxy"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR"),
+)
+_RUNNER_VARIABLES = {
+    "npx": (
+        *_DOWNLOAD_VARIABLES,
+        *("NODE_EXTRA_CA_CERTS", "NPM_CONFIG_CAFILE", "npm_config_cafile"),
+        *("NPM_CONFIG_REGISTRY", "npm_config_registry"),
+    ),
+    "uvx": (
+        *_DOWNLOAD_VARIABLES,
+        *("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_NATIVE_TLS", "UV_SYSTEM_CERTS"),
+    ),
+}
 _INSTALL = {"npx": "Install Node.js", "uvx": "Install uv", "docker": "Install Docker"}
 
 
@@ -61,9 +78,19 @@ def _inherited(names: Iterable[str]) -> dict[str, str]:
     return {name: os.environ[name] for name in names if name in os.environ}
 
 
+def _for_runner(program: str) -> dict[str, str]:
+    """The server inherits these from its runner, so one that holds a credential stays behind."""
+    found = _inherited(_RUNNER_VARIABLES.get(Path(program).stem, ()))
+    return {
+        name: value
+        for name, value in found.items()
+        if "@" not in value and not ("://" in value and holds_credential(name, value))
+    }
+
+
 def _plan_launch(endpoint: Endpoint) -> Launch:
     program, *args = _command_line(endpoint)
-    env = get_default_environment() | endpoint.server.env
+    env = get_default_environment() | _for_runner(program) | endpoint.server.env
     if not endpoint.cwd.is_dir():
         raise ConfigError(f"its folder {endpoint.cwd} does not exist")
     is_path = Path(program).name != program

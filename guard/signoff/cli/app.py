@@ -17,6 +17,7 @@ from signoff.cli import (
     door,
     followers,
     init,
+    install,
     overrides,
     policy,
     registry,
@@ -55,6 +56,7 @@ app.add_typer(registry.app, name="registry")
 app.add_typer(token.app, name="token")
 app.command()(serve.serve)
 app.command()(door.door)
+app.command()(install.install)
 
 
 def _show_version(asked: bool) -> None:
@@ -70,12 +72,18 @@ def _options(
     folder: Annotated[
         Path, typer.Option("--dir", envvar="SIGNOFF_DIR", help="The project's signoff folder.")
     ] = Path(".vendo"),
+    url: Annotated[
+        str | None,
+        typer.Option(
+            envvar="SIGNOFF_URL", help="A service for `approvals` and `audit`, with SIGNOFF_TOKEN."
+        ),
+    ] = None,
     version: Annotated[
         bool,
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    common.options.folder = folder
+    common.options.folder, common.options.url = folder, url
     common.log_to_stderr()
 
 

@@ -1,6 +1,21 @@
 """Reading the MCP configuration of Claude Desktop, Claude Code, Cursor and VS Code."""
 
-from signoff_connectors.mcp.clients.files import ClientConfig, read_client_config, read_jsonc
+from signoff_connectors.mcp.clients.entries import is_the_door
+from signoff_connectors.mcp.clients.files import (
+    ClientConfig,
+    read_client_config,
+    read_jsonc,
+    read_servers,
+    variables_of,
+)
 from signoff_connectors.mcp.clients.secrets import MovedSecret
 
-__all__ = ["ClientConfig", "MovedSecret", "read_client_config", "read_jsonc"]
+__all__ = [
+    "ClientConfig",
+    "MovedSecret",
+    "is_the_door",
+    "read_client_config",
+    "read_jsonc",
+    "read_servers",
+    "variables_of",
+]

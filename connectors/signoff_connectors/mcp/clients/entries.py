@@ -25,6 +25,7 @@ _ADVICE = {
     **dict.fromkeys(("oauth", "auth", "headersHelper"), _SIGN_IN_ADVICE),
 }
 _VARIABLE = re.compile(r"\$\{([^{}]+)\}")
+_SIGNOFF = re.compile(r"(?:^|[/\\])signoff(?:\.exe|[@=\[].*)?[\"']?$")
 _SHELL_VARIABLE = re.compile(r"\$([A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+)")
 
 
@@ -69,7 +70,7 @@ class EntryReader:
         if isinstance(kept.get("env"), dict):
             kept["env"] = {key: value for key, value in kept["env"].items() if value is not None}
         server = _split_command(name, to_model(kept, McpServer, f'"{name}"'))
-        if _is_the_door(server):
+        if is_the_door(server.to_json()):
             raise ConfigError(f'"{name}": it is signoff itself')
         server = server.model_copy(update={"env": _braced(server.env)})
         server = server.map_text(self._translate)
@@ -159,9 +160,13 @@ def _split_command(name: str, server: McpServer) -> McpServer:
     return server.model_copy(update={"command": program, "args": [*args, *server.args]})
 
 
-def _is_the_door(server: McpServer) -> bool:
-    words = [Path(word).stem for word in (server.command or "", *server.args)]
-    return "signoff" in words and "door" in words
+def is_the_door(entry: object) -> bool:
+    """Whether an entry runs `signoff door`, by whatever launcher."""
+    if not isinstance(entry, dict):
+        return False
+    args = entry["args"] if isinstance(entry.get("args"), list) else []
+    words = " ".join(map(str, [entry.get("command"), *args])).split()
+    return "door" in words and any(map(_SIGNOFF.search, words[: words.index("door")]))
 
 
 def _braced(env: dict[str, str]) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -52,32 +52,48 @@ def read_client_config(
 
     `beside` are servers that the project has already. They keep their names and their variables.
     """
-    beside = beside or {}
-    project = project.resolve()
     document = _object(read_jsonc(path))
     notes: list[str] = []
     section = _object(document.get("mcp")) or document  # VS Code's settings.json nests them.
     entries = _object(section.get("servers")) | _object(section.get("mcpServers"))
-    entries = _with_project_scope(entries, _object(document.get("projects")), project, notes)
-    reader = EntryReader(
-        _workspace(path.absolute(), project), project, section.get("inputs"), notes
+    projects = _object(document.get("projects"))
+    entries = _with_project_scope(entries, projects, project.resolve(), notes)
+    beside = beside or {}
+    config = read_servers(
+        entries, path, project=project, beside=beside, inputs=section.get("inputs")
     )
-    read = {name: found for name, entry in entries.items() if (found := reader.read(name, entry))}
-    if not read:
+    notes += config.notes
+    if not config.servers and not entries.keys() & beside.keys():
         cause = 'has no MCP server to import. Clients keep them under "mcpServers" or "servers"'
         raise ConfigError("\n".join([f"{path}: {cause}", *notes]))
 
+    for variable, secret in config.secrets.items():
+        notes.append(f"Set {variable} in the environment to {secret.place}. It was not copied.")
+    for name, server in config.servers.items():
+        if needed := sorted(variables_of(server, required=True) - {"HOME", *config.secrets}):
+            notes.append(f'"{name}" reads {", ".join(needed)} from the environment.')
+    return replace(config, notes=notes)
+
+
+def read_servers(
+    entries: Json,
+    path: Path,
+    *,
+    project: Path,
+    beside: Mapping[str, McpServer],
+    inputs: object = None,
+) -> ClientConfig:
+    """Some of the entries in the client's file at `path`. The notes say nothing of variables."""
+    project = project.resolve()
+    notes: list[str] = []
+    reader = EntryReader(_workspace(path.absolute(), project), project, inputs, notes)
+    read = {name: found for name, entry in entries.items() if (found := reader.read(name, entry))}
     for name in sorted(read.keys() & beside.keys()):
         notes.append(f'Left out "{name}": the project has a server of that name.')
         del read[name]
     everyone = [*beside.values(), *(entry.server for entry in read.values())]
-    mover = SecretMover(taken={name for server in everyone for name in _variables(server)})
+    mover = SecretMover(taken={name for server in everyone for name in variables_of(server)})
     servers = {name: mover.move(name, entry) for name, entry in read.items()}
-    for variable, secret in mover.secrets.items():
-        notes.append(f"Set {variable} in the environment to {secret.place}. It was not copied.")
-    for name, server in servers.items():
-        if needed := sorted(_variables(server, required=True) - mover.secrets.keys() - {"HOME"}):
-            notes.append(f'"{name}" reads {", ".join(needed)} from the environment.')
     return ClientConfig(servers, mover.secrets, notes)
 
 
@@ -85,7 +101,7 @@ def _object(value: object) -> Json:
     return value if isinstance(value, dict) else {}
 
 
-def _variables(server: McpServer, *, required: bool = False) -> set[str]:
+def variables_of(server: McpServer, *, required: bool = False) -> set[str]:
     references = ENV_REFERENCE.finditer(json.dumps(server.to_json()))
     return {found[1] for found in references if not required or found[2] is None}
 

@@ -1,0 +1,1 @@
+"""Moving an MCP client's servers behind the door, and back."""

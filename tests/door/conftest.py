@@ -1,0 +1,20 @@
+import pytest
+
+from tests.door.doors import building, write_project
+
+
+@pytest.fixture(scope="module")
+def house(tmp_path_factory):
+    """One project for a module's tests, which keep apart by using their own entries."""
+    with building(write_project(tmp_path_factory.mktemp("door"))) as made:
+        yield made
+
+
+@pytest.fixture
+def entry(request):
+    return request.node.name
+
+
+@pytest.fixture(params=["legacy", "modern"])
+def era(request):
+    return request.param
