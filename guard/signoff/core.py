@@ -111,6 +111,7 @@ class Core:
     def release(self) -> None:
         """Stop the guard's threads. This blocks."""
         self._resources.close()
+        self.pulse.release()
 
 
 def _secrets(

@@ -1,6 +1,7 @@
 """Waiting for the log to grow, which it does with every change that any replica makes."""
 
 import asyncio
+import math
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
@@ -28,7 +29,9 @@ class Pulse:
         """Return once the log is longer than `size`, or after `timeout` seconds."""
         grown: Future[None] = Future()
         with self._lock:
-            if not self._polling:
+            if self._store.closed:
+                timeout = min(timeout, _POLL_SECONDS)
+            elif not self._polling:
                 self._background.start(self._poll())
                 self._polling = True
             self._waiters[grown] = size
@@ -39,6 +42,17 @@ class Pulse:
             with self._lock:
                 self._waiters.pop(grown, None)
 
+    def release(self) -> None:
+        """Wake every waiter, to find that the store has closed."""
+        with self._lock:
+            self._wake(math.inf)
+
+    def _wake(self, size: float) -> None:
+        for waiter in [waiter for waiter, seen in self._waiters.items() if size > seen]:
+            del self._waiters[waiter]
+            if waiter.set_running_or_notify_cancel():
+                waiter.set_result(None)
+
     async def _poll(self) -> None:
         while True:
             await asyncio.sleep(_POLL_SECONDS)
@@ -46,10 +60,7 @@ class Pulse:
             with suppress(StoreUnavailable):
                 size = await self.size()
             with self._lock:
-                for waiter in [waiter for waiter, seen in self._waiters.items() if size > seen]:
-                    del self._waiters[waiter]
-                    if waiter.set_running_or_notify_cancel():
-                        waiter.set_result(None)
+                self._wake(size)
                 if not self._waiters:
                     self._polling = False
                     return

@@ -12,7 +12,7 @@ from signoff.journal import Journal
 from signoff.policy import DEFAULT_POLICY, Policy
 from signoff.project import Project
 from signoff.settings import Settings
-from signoff.store import Store, Transaction
+from signoff.store import Store, StoreUnavailable, Transaction
 from signoff.store.state import Namespace
 from signoff_connectors.errors import ConfigError
 from signoff_connectors.files import read_bytes
@@ -133,7 +133,11 @@ class Rulebook:
     async def _log_fault(self, fault: str) -> None:
         kept = self.versions(self._rules)
         entry = self._journal.config("reload-failed", kept, said={"error": fault})
-        await self._store.write(lambda tx: tx.log.append(entry))
+        try:
+            await self._store.write(lambda tx: tx.log.append(entry))
+        except StoreUnavailable:
+            self._unlogged_faults.append(fault)
+            raise
 
     async def _log_versions(self, rules: Rules) -> None:
         versions = self.versions(rules)

@@ -71,6 +71,14 @@ class Endings:
             _keep_result(tx, record, outcome, collected)
         return True
 
+    def reconcile(self, tx: Transaction, id: str, outcome: ToolOutcome, payload: Json) -> None:
+        """Record what the connector found. The claim stays good: its holder may only be paused."""
+        record = records.get(tx.db, id)
+        if record and record.state == "unknown":
+            close(record, "done", outcome, tx.now)
+            tx.log.append(self.journal.settlement(record, outcome, payload))
+            records.save(tx.db, record)
+
     def lapse(self, tx: Transaction, record: Record) -> None:
         """End a call whose time has run out: it waited too long, or its process went quiet."""
         if record.deadline is None or record.deadline > tx.now:

@@ -2,7 +2,6 @@
 
 import asyncio
 import hmac
-import math
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -56,7 +55,8 @@ class Executor:
     async def run(self, cleared: Cleared, caller: Caller) -> ToolOutcome:
         record = cleared.record
         if record.stored:
-            self._leases[record.id] = math.inf
+            # Bounded, so that no fault after this point can keep repeats waiting for ever.
+            self._leases[record.id] = clock.now() + self._timeout + self._lease
         self._executing.add(record.id)
         try:
             outcome = await self._within_timeout(cleared)
@@ -101,7 +101,9 @@ class Executor:
                 raise TypeError(f"it returned {type(outcome).__name__}, not a ToolOutcome")
         except NotExecuted as error:
             outcome = raised(error)
-        except Exception as error:
+        except (asyncio.CancelledError, KeyboardInterrupt, GeneratorExit):
+            raise
+        except BaseException as error:  # A native library's panic is no `Exception`.
             why = f"{connector.name} failed during the call: {str(error) or type(error).__name__}"
             outcome = interrupted(record, as_text(why))
         return self._clean(outcome)
@@ -177,9 +179,7 @@ class Executor:
             return False
         outcome = self._clean(found)
         payload = self._journal.result(outcome)
-        await self._store.write(
-            lambda tx: self._endings.settle(tx, record, outcome, payload, False)
-        )
+        await self._store.write(lambda tx: self._endings.reconcile(tx, record.id, outcome, payload))
         return True
 
     async def _record(self, record: Record, outcome: ToolOutcome, caller: Caller) -> None:
@@ -193,8 +193,11 @@ class Executor:
             raise
         except StoreUnavailable:
             await self._wait_for(self._keep_recording(record, outcome, caller))
-        else:
-            self._leases.pop(record.id, None)
+            return
+        except Exception as error:
+            # The call ran, so its caller gets the outcome. The lease lapses, and it is `unknown`.
+            log.error("outcome not recorded", call=record.id, error=self._scrub(repr(error)))
+        self._leases.pop(record.id, None)
 
     def _keep_recording(self, record: Record, outcome: ToolOutcome, caller: Caller) -> Future[None]:
         payload = self._journal.result(outcome)

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Coroutine
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,14 +12,16 @@ from signoff.approvals import records
 from signoff.approvals.model import Claim
 from signoff.approvals.records import PARKED, Header, Record
 from signoff.audit.seal import Seal
+from signoff.listing import Listing
 from signoff.pipeline import intake
 from signoff.pipeline.admission import Admission, Cleared, Step, withheld
 from signoff.pipeline.execution import Caller, Executor
 from signoff.pipeline.preparation import Offer, Preparation
 from signoff.pipeline.refusal import Refusal, refuse
 from signoff.pulse import Pulse
-from signoff.rulebook import Rulebook
+from signoff.rulebook import Rulebook, Rules
 from signoff.store import Store, StoreUnavailable
+from signoff.tool import GradedTool
 from signoff_connectors.contract import Json, Principal, RunContext, ToolCall, ToolOutcome
 from signoff_connectors.errors import NotFound
 from signoff_connectors.logs import get_logger
@@ -118,6 +121,24 @@ class Pipeline:
     ) -> Step:
         listing = await self.preparation.resolve(call.tool, ctx, attempt.offer)
         rules = await self.rulebook.in_force()
+        tool = self._offered(record, ctx, listing, rules)
+        record.frozen = await self.preparation.freeze(call, args, ctx, listing, tool)
+        if hasattr(listing.connector, "prepare"):
+            # Preparing can take minutes, and the rules that count are those of the decision.
+            rules = await self.rulebook.in_force()
+            tool = self._offered(record, ctx, listing, rules)
+            record.frozen = record.frozen.model_copy(update={"tool": tool})
+        claiming = attempt.offer is not None
+        step = await self.store.write(
+            lambda tx: self.admission.admit(tx, record, listing, rules, claiming=claiming)
+        )
+        listing.documented |= isinstance(step, Cleared)
+        return step
+
+    def _offered(
+        self, record: Record, ctx: RunContext, listing: Listing, rules: Rules
+    ) -> GradedTool:
+        """Grade the tool and note it in the record. Refuses one that this caller may not use."""
         tool = listing.graded(rules.overrides)
         record.header = Header(
             ctx=ctx,
@@ -131,13 +152,7 @@ class Pipeline:
         )
         if block := withheld(listing, tool, rules, ctx.venue) or self._broken_log():
             raise Refusal(block)
-        record.frozen = await self.preparation.freeze(call, args, ctx, listing, tool)
-        claiming = attempt.offer is not None
-        step = await self.store.write(
-            lambda tx: self.admission.admit(tx, record, listing, rules, claiming=claiming)
-        )
-        listing.documented |= isinstance(step, Cleared)
-        return step
+        return tool
 
     async def _follow(self, record: Record, attempt: Attempt) -> Cleared | ToolOutcome:
         """Take a stored call as far as it goes: replay it, wait for it, or judge it again."""
@@ -184,7 +199,9 @@ class Pipeline:
         if record.state == "unknown" and await self.reconcile(record):
             record = await self._stored(record.id)
         if record.likeness and record.state != "unknown" and attempt.caller.takes_result:
-            await self.store.write(lambda tx: records.forget_likeness(tx.db, record.id))
+            # Told that nothing ran, the caller would try again, and that might be a new call.
+            with suppress(StoreUnavailable):
+                await self.store.write(lambda tx: records.forget_likeness(tx.db, record.id))
         return _outcome(record)
 
     async def reconcile(self, record: Record) -> bool:

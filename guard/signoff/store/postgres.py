@@ -1,6 +1,7 @@
 """PostgreSQL, for replicas that share nothing else."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -19,9 +20,21 @@ _NETWORK_DEFAULTS = {"connect_timeout": 5, "tcp_user_timeout": 15000, "keepalive
 # A paused process that holds the log's head would stop every other writer, so the server ends it.
 _WRITER_SETTINGS = """
     SET idle_in_transaction_session_timeout = '5s';
-    SET lock_timeout = '30s';
+    SET lock_timeout = '6s';
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'
+"""
+
+# That timeout does not run in the middle of a statement or a batch. A writer that has waited for
+# the lock in vain connects anew, and then ends the session of a holder that has gone quiet.
+_END_STALLED_WRITER = """
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database() AND usename = current_user
+    AND wait_event_type = 'Client' AND state_change < now() - interval '5s'
+    AND pid IN (
+        SELECT pid FROM pg_locks
+        WHERE relation = to_regclass('signoff_head') AND mode = 'RowShareLock'
+    )
 """
 
 
@@ -71,6 +84,8 @@ class Postgres:
         connection = psycopg.connect(autocommit=True, **self._options)
         if writer:
             connection.execute(_WRITER_SETTINGS)
+            with suppress(psycopg.errors.InsufficientPrivilege):
+                connection.execute(_END_STALLED_WRITER)
         return _Session(connection)
 
     def engine(self) -> "Engine":

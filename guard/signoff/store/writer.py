@@ -17,6 +17,7 @@ from signoff_audit.sql import Connection
 T = TypeVar("T")
 
 _LARGEST_GROUP = 256
+_RECONNECTIONS = 4
 
 
 @dataclass(slots=True)
@@ -99,7 +100,7 @@ class Writer:
             try:
                 for job in members:
                     suspects = [job]
-                    job.result = job.change(tx)
+                    job.result = _apply(job, tx)
                 suspects = members
                 tx.log.flush()
             except Exception as error:
@@ -119,16 +120,17 @@ class Writer:
         return None
 
     def _begin(self) -> Transaction:
-        if self._session is not None:
+        reconnections = 0 if self._database.is_local else _RECONNECTIONS
+        while True:
+            self._session = self._session or self._database.connect(writer=True)
             try:
                 return self._lock(self._session)
             except self._database.failures:
-                if self._database.is_local:
+                if not reconnections:
                     raise
-                # The server may have restarted since this connection was last used.
+                # The server may have restarted, or the lock's holder may have stalled.
+                reconnections -= 1
                 self._disconnect()
-        self._session = self._database.connect(writer=True)
-        return self._lock(self._session)
 
     def _lock(self, session: Session) -> Transaction:
         session.execute(self._database.begin_write)
@@ -156,6 +158,17 @@ class Writer:
             with suppress(*self._database.failures):
                 self._session.close()
             self._session = None
+
+
+def _apply(job: _Job, tx: Transaction) -> Any:
+    try:
+        return job.change(tx)
+    except BaseException as error:
+        if isinstance(error, Exception) and not isinstance(error, StopIteration):
+            raise
+        # A native library's panic would end this thread with the lock held, and a future
+        # cannot carry StopIteration.
+        raise RuntimeError(f"A transaction raised {type(error).__name__}") from error
 
 
 def unavailable(database: Database, action: str, error: BaseException) -> StoreUnavailable:
