@@ -2,8 +2,8 @@
 
 import asyncio
 import threading
-from collections.abc import Coroutine
-from concurrent.futures import Future
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from signoff_connectors.errors import SignoffError
@@ -11,9 +11,25 @@ from signoff_connectors.errors import SignoffError
 T = TypeVar("T")
 
 
+class _Workers(ThreadPoolExecutor):
+    """Python stops thread pools before it runs exit handlers, where a guard has yet to close."""
+
+    def submit(self, work: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        try:
+            return super().submit(work, *args, **kwargs)
+        except RuntimeError:
+            done: Future[T] = Future()
+        try:
+            done.set_result(work(*args, **kwargs))
+        except Exception as error:
+            done.set_exception(error)
+        return done
+
+
 class Background:
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()
+        self._loop.set_default_executor(_Workers())
         self._stopping = asyncio.Event()
         self._thread = threading.Thread(target=self._serve, name="signoff", daemon=True)
         self._thread.start()
