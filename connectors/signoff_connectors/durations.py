@@ -6,6 +6,8 @@ from typing import Annotated
 
 from pydantic import PlainSerializer, PlainValidator
 
+from signoff_connectors.outputs import as_text
+
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800, "y": 31557600}
 _PART = r"(\d{1,9}(?:\.\d+)?) ?([smhdwy]) ?"
 _LONGEST = 100 * _SECONDS["y"]
@@ -20,7 +22,8 @@ def parse_duration(value: object) -> timedelta:
     elif re.fullmatch(f"(?:{_PART})+", text):
         seconds = sum(float(count) * _SECONDS[unit] for count, unit in re.findall(_PART, text))
     else:
-        raise ValueError(f'"{value}" is not a duration. Write it like 90s, 15m, 8h, 7d, 2w or 1y')
+        shown = as_text(text)
+        raise ValueError(f'"{shown}" is not a duration. Write it like 90s, 15m, 8h, 7d, 2w or 1y')
     if not 0 < seconds <= _LONGEST:
         raise ValueError(f'the duration "{value}" must be above zero and at most 100y')
     return timedelta(seconds=seconds)

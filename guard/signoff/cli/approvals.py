@@ -4,14 +4,16 @@ import json
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from enum import StrEnum
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from signoff.cli import common
+from signoff.cli import common, remote
 
 if TYPE_CHECKING:
-    from signoff.approvals.model import Approval
+    from signoff.approvals.model import Approval, ApprovalPage
+    from signoff.client.approvals import RemoteApprovals
     from signoff.guard import Guard
 
 app = typer.Typer(help="See and decide the calls that wait for a person.", no_args_is_help=True)
@@ -38,17 +40,17 @@ def list_(
     """List the pending calls, oldest first."""
     wanted: Any = None if state == "all" else state.value
 
-    async def work(guard: "Guard") -> tuple[list["Approval"], int]:
-        found: list[Approval] = []
-        after = None
-        while limit is None or len(found) < limit:
-            page = await guard.approvals.page(wanted, tenant=tenant, after=after, limit=200)
-            found += page.items
-            if not (after := page.next):
-                break
-        return found[:limit], (await guard.approvals.counts(tenant=tenant))["unknown"]
+    async def here(guard: "Guard") -> tuple[list["Approval"], int]:
+        found = await _every_page(partial(guard.approvals.page, wanted, tenant=tenant), limit)
+        return found, (await guard.approvals.counts(tenant=tenant))["unknown"]
 
-    found, unknown = common.with_guard(work)
+    async def there(approvals: "RemoteApprovals") -> tuple[list["Approval"], int]:
+        found = await _every_page(partial(approvals.page, wanted), limit)
+        return found, len(await _every_page(partial(approvals.page, "unknown"), None))
+
+    if common.options.url and tenant is not None:
+        raise typer.BadParameter("on a service, the token sets the tenant", param_hint="--tenant")
+    found, unknown = remote.with_approvals(there) if common.options.url else common.with_guard(here)
     if as_json:
         for approval in found:
             common.print_json(approval)
@@ -57,6 +59,19 @@ def list_(
     common.print_table(headers, map(_row, found), f"No {wanted or 'reviewed'} calls.")
     if unknown and wanted == "pending":
         common.warn(f"Calls with an unknown outcome: {unknown}. List them with --state unknown.")
+
+
+async def _every_page(
+    read: Callable[..., Awaitable["ApprovalPage"]], limit: int | None
+) -> list["Approval"]:
+    found: list[Approval] = []
+    after = None
+    while limit is None or len(found) < limit:
+        page = await read(after=after, limit=200)
+        found += page.items
+        if not (after := page.next):
+            break
+    return found[:limit]
 
 
 def _row(approval: "Approval") -> tuple[object, ...]:
@@ -86,7 +101,10 @@ def _time_left(approval: "Approval") -> str:
 @app.command()
 def show(id: Id, as_json: common.AsJson = False) -> None:
     """Show one call with all its arguments."""
-    approval = common.with_guard(lambda guard: guard.approvals.get(id))
+    if common.options.url:
+        approval = remote.with_approvals(lambda approvals: approvals.get(id))
+    else:
+        approval = common.with_guard(lambda guard: guard.approvals.get(id))
     common.print_json(approval) if as_json else describe(approval)
 
 
@@ -177,14 +195,19 @@ def _decide(ids: list[str], action: str, as_json: bool, **words: Any) -> None:
 
     via = Via(sign_in="os-user", channel="cli", batch=len(ids) > 1)
 
-    async def work(guard: "Guard") -> bool:
-        decide: Callable[..., Awaitable[Approval]] = getattr(guard.approvals, action)
+    async def here(guard: "Guard", id: str) -> Any:
+        # Whoever can open the database is inside every tenant.
+        by = common.local_user((await guard.approvals.get(id)).principal.tenant)
+        return await getattr(guard.approvals, action)(id, by=by, via=via, **words)
+
+    async def there(approvals: "RemoteApprovals", id: str) -> Any:
+        return await getattr(approvals, action)(id, **words)
+
+    async def each(decide: Callable[[str], Awaitable["Approval"]]) -> bool:
         refused = False
         for id in dict.fromkeys(ids):
             try:
-                # Whoever can open the database is inside every tenant.
-                by = common.local_user((await guard.approvals.get(id)).principal.tenant)
-                approval = await decide(id, by=by, via=via, **words)
+                approval = await decide(id)
             except SignoffError as error:
                 common.warn(str(error))
                 refused = True
@@ -192,7 +215,11 @@ def _decide(ids: list[str], action: str, as_json: bool, **words: Any) -> None:
                 common.print_json(approval) if as_json else common.say(_result(approval))
         return refused
 
-    if common.with_guard(work):
+    if common.options.url:
+        refused = remote.with_approvals(lambda approvals: each(partial(there, approvals)))
+    else:
+        refused = common.with_guard(lambda guard: each(partial(here, guard)))
+    if refused:
         raise typer.Exit(common.REFUSED)
 
 
@@ -201,5 +228,7 @@ def _result(approval: "Approval") -> str:
     if approval.state == "pending":
         return f"{call} has {len(approval.votes)} of {approval.approvals_needed} approvals."
     if approval.state == "approved":
+        if approval.context.venue == "api" and not approval.claimed:
+            return f"{call} is approved. The service runs it."
         return f"{call} is approved. It runs when its agent repeats or resumes it."
     return f"{call} is {'settled' if approval.state == 'done' else approval.state}."

@@ -26,6 +26,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a li
 @dataclass
 class Options:
     folder: Path = Path(".vendo")
+    url: str | None = None
 
 
 options = Options()
@@ -36,6 +37,14 @@ def with_guard(work: Callable[["Guard"], Awaitable[T]]) -> T:
     import asyncio
 
     from signoff.guard import Guard
+    from signoff_connectors.errors import ConfigError
+
+    # A freeze that was meant for the service must not quietly land in a local folder.
+    if options.url:
+        raise ConfigError(
+            "Only `approvals` and `audit` work on a service, and this command works on a folder."
+            " Run it without --url and SIGNOFF_URL"
+        )
 
     async def run() -> T:
         async with Guard(options.folder) as guard:

@@ -31,6 +31,7 @@ def serve(
         app = create_app(guard)
         await serving.run(app, listener, lambda: _announce(guard, serving.address_of(listener)))
 
+    common.options.url = None  # SIGNOFF_URL may well name the service that is starting.
     export_spans()
     with serving.listen(host, port) as listener:
         _warn_of_plain_http(listener.getsockname()[0])

@@ -14,7 +14,7 @@ from signoff.server.identity import NotSignedIn
 from signoff.server.wire import Unavailable
 from signoff.tool import GradedTool
 from signoff_connectors.contract import Json, RunContext, ToolCall, ToolDescriptor, ToolOutcome
-from signoff_connectors.errors import Conflict, SignoffError
+from signoff_connectors.errors import Conflict, NotFound, SignoffError
 from signoff_connectors.logs import get_logger
 from signoff_connectors.outputs import as_json
 
@@ -131,7 +131,9 @@ class Client:
             if isinstance(step, Claim):
                 return step
             if last and step.error and step.error.code == _UNREACHABLE:
-                step = last
+                # The service never runs a claimed call by itself, so that one still waits.
+                parked_as = {"approval_id": last.approval_id}
+                step = last if path == "/v1/claims" else step.model_copy(update=parked_as)
             if step.status != "pending-approval" or time.monotonic() >= deadline:
                 return step
             last = step
@@ -170,16 +172,19 @@ class Client:
         except (Unavailable, NotSignedIn) as error:
             log.error("outcome not recorded", call=claim.id, error=str(error))
             return outcome
-        except Conflict:
+        except (Conflict, NotFound) as error:
             if delivery.in_doubt:  # The try whose reply was lost has spent the claim.
                 return outcome
-            raise
+            spent = f"The claim on {claim.id} is not valid, or has been finished already"
+            raise Conflict(spent) from error
         return ToolOutcome.model_validate(answer)
 
 
 def _body(call: ToolCall, ctx: RunContext) -> Json:
     body = {name: getattr(ctx, name) for name in _STATED} | dict(call)
     person = {"subject": ctx.principal.subject, "display": ctx.principal.display}
+    # As in process, metadata may hold dates and ids, and arguments only JSON.
+    body["metadata"] = as_json(ctx.metadata)
     return {to_camel(name): value for name, value in body.items()} | {"onBehalfOf": person}
 
 

@@ -7,10 +7,10 @@ import threading
 import time
 from collections.abc import Coroutine, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 import httpx2
-from pydantic_core import to_jsonable_python
 
 from signoff.background import Background
 from signoff.server.identity import NotSignedIn
@@ -46,17 +46,15 @@ class Delivery:
 
 def encode(body: Json) -> bytes:
     """Raises TypeError, ValueError or RecursionError for what is not JSON."""
-    text = json.dumps(
-        body, allow_nan=False, ensure_ascii=False, separators=(",", ":"), default=to_jsonable_python
-    )
+    text = json.dumps(body, allow_nan=False, ensure_ascii=False, separators=(",", ":"))
     return text.encode(errors="backslashreplace")
 
 
 class Transport:
     def __init__(self, url: str, token: str, timeout: float, retry_for: float) -> None:
         self.url, token = url.strip().rstrip("/"), token.strip()
-        if not self.url.startswith(("http://", "https://")):
-            raise ConfigError("The service's address must start with http:// or https://")
+        if not _is_web_address(self.url):
+            raise ConfigError("The service needs a whole address, such as http://127.0.0.1:8484")
         if not (token and token.isascii() and token.isprintable()):
             raise ConfigError("The service needs a token. `signoff token create` makes one")
         self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
@@ -98,7 +96,7 @@ class Transport:
                 if response.status_code < 500 and response.status_code not in (408, 429):
                     raise _ERRORS.get(response.status_code, SignoffError)(cause)
                 # Only the service itself can say that it did nothing. A proxy does not know.
-                tries.in_doubt |= code != "unavailable"
+                tries.in_doubt |= code not in ("unavailable", "store-unavailable")
             except (httpx2.RequestError, ValueError) as error:
                 tries.in_doubt |= not isinstance(error, _NEVER_SENT)
                 cause = str(error) or type(error).__name__
@@ -107,6 +105,30 @@ class Transport:
                 place = request.url.netloc.decode()
                 raise Unavailable(f"The signoff service at {place} did not answer: {cause}")
             await asyncio.sleep(pause := min(pause * 2, 1))
+
+    async def download(
+        self, path: str, body: bytes, params: Mapping[str, Any], file: Path, wait: float
+    ) -> Mapping[str, str]:
+        """Write the answer to a POST into `file`, and return its headers."""
+        background, http = self._open()
+
+        async def fetch() -> Mapping[str, str]:
+            options: Json = {"content": body, "params": params, "timeout": self._timeout + wait}
+            try:
+                async with http.stream("POST", self.url + path, **options) as response:
+                    if not response.is_success:
+                        await response.aread()
+                        raise _ERRORS.get(response.status_code, SignoffError)(_problem(response)[1])
+                    with file.open("wb") as out:
+                        async for chunk in response.aiter_bytes():
+                            out.write(chunk)
+                    return response.headers
+            except httpx2.RequestError as error:
+                raise Unavailable(
+                    f"The download failed: {str(error) or type(error).__name__}"
+                ) from error
+
+        return await asyncio.wrap_future(background.start(fetch()))
 
     def wait(self, work: Coroutine[Any, Any, T]) -> T:
         return self._open()[0].wait(work)
@@ -128,6 +150,14 @@ class Transport:
                 http = httpx2.AsyncClient(headers=self._headers, limits=limits)
                 self._opened = os.getpid(), Background(), http
             return self._opened[1:]
+
+
+def _is_web_address(text: str) -> bool:
+    try:
+        url = httpx2.URL(text)
+    except httpx2.InvalidURL:
+        return False
+    return url.scheme in ("http", "https") and bool(url.host) and (url.port or 0) < 2**16
 
 
 def _problem(response: httpx2.Response) -> tuple[str | None, str]:

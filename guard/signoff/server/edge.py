@@ -17,7 +17,11 @@ from signoff.server.access import identify
 from signoff.server.identity import NotSignedIn
 from signoff.server.problems import answer, problem
 from signoff.server.service import Service, public_url, service_of
+from signoff.server.wire import Unavailable
 from signoff_connectors.errors import SignoffError
+from signoff_connectors.logs import get_logger
+
+log = get_logger(__name__)
 
 MAX_BODY = intake.MAX_ARGUMENTS + intake.MAX_CONTEXT
 MAX_ANONYMOUS_BODY = 64 * 2**10
@@ -66,7 +70,7 @@ class Edge:
             return await problem(421, "unknown-host", advice, _HEADERS)(scope, receive, send)
         send = _with_headers(request, send)
         try:
-            await self._service.start()
+            await self._start()
             if "\0" in scope["path"] or b"%00" in scope["query_string"]:
                 raise HTTPException(400, "The address holds a NUL, which is not text")
             body = await _read_body(request)
@@ -75,6 +79,13 @@ class Edge:
         except (HTTPException, SignoffError) as refusal:
             return await (await answer(request, refusal))(scope, receive, send)
         return await self._app(scope, _replaying(body, receive), send)
+
+    async def _start(self) -> None:
+        try:
+            await self._service.start()
+        except SignoffError as error:
+            log.error("the service cannot start", error=str(error))
+            raise Unavailable("The service cannot start. Its log has the cause") from error
 
     def _answers_to(self, host: str) -> bool:
         """Rebinding needs a name, so any address passes, and probes need no setting."""

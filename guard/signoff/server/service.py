@@ -107,15 +107,16 @@ class Service:
                 await asyncio.wait(unfinished, timeout=patience.total_seconds())
 
     async def _repeat(self, seconds: float, chore: Chore) -> None:
-        last_error = None
+        core, last_error = self.guard.core, None
         while True:
             try:
                 await chore()
                 last_error = None
             except Exception as error:
-                if repr(error) != last_error and not self.draining:
-                    # A guard that its host has closed has no redactor, and no more work.
-                    redactor = self.guard.core.journal.redactor
+                if core.closing:  # A host may close its guard without stopping this app.
+                    return
+                if repr(error) != last_error:
+                    redactor = core.journal.redactor
                     log.warning("background work failed", error=redactor.text(repr(error)))
                 last_error = repr(error)
             await asyncio.sleep(seconds)

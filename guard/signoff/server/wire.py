@@ -1,12 +1,20 @@
 """The bodies that the API and its client exchange, beyond the guard's own values."""
 
 from datetime import timedelta
-from typing import Annotated, Generic, Literal, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import AfterValidator, AwareDatetime, ConfigDict, Field
 
 from signoff.approvals.model import Claim, GrantScope
-from signoff_connectors.contract import Json, Model, Presence, ToolDescriptor, ToolOutcome
+from signoff_connectors.contract import (
+    Connect,
+    Json,
+    Model,
+    Presence,
+    Status,
+    ToolDescriptor,
+    ToolError,
+)
 from signoff_connectors.durations import Duration
 from signoff_connectors.errors import SignoffError
 
@@ -80,9 +88,29 @@ class Claimed(Model):
     claim: Claim
 
 
+class ReportedConnect(Connect):
+    connector: Name
+    toolkit: Name
+    message: Words
+    url: Words | None = None
+
+
+class ReportedOutcome(Model):
+    """An outcome without `detail`, which stays in the log for good and speaks for a connector."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    status: Status
+    output: Any = None
+    error: ToolError | None = None
+    reason: str | None = None
+    cause: Name | None = None
+    connect: ReportedConnect | None = None
+
+
 class FinishRequest(Body):
     token: Name
-    outcome: ToolOutcome
+    outcome: ReportedOutcome
 
 
 class ResumeRequest(Body):

@@ -2,17 +2,18 @@
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
 from signoff.approvals.model import Approval, ApprovalPage, BatchResult, State
 from signoff.server.access import Approver, SignedIn, TheGuard
 from signoff.server.api.parameters import NewestFirst
+from signoff.server.api.router import Router
 from signoff.server.identity import Identity
 from signoff.server.wire import ApproveRequest, BatchRequest, DenyRequest, Page, SettleRequest
 from signoff_connectors.contract import Principal
 from signoff_connectors.errors import NotFound
 
-router = APIRouter(prefix="/approvals", tags=["approvals"])
+router = Router(prefix="/approvals", tags=["approvals"])
 
 
 @router.get("")

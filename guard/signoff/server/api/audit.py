@@ -3,13 +3,14 @@
 import json
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query
+from fastapi import Path, Query
 from starlette.responses import Response
 
 from signoff.audit.erasing import Erasure
 from signoff.audit.trail import Report, SignedHead
 from signoff.server.access import Auditor, LogAdmin, LogAuditor, TheGuard
 from signoff.server.api.parameters import LAST_INDEX, Index, NewestFirst
+from signoff.server.api.router import Router
 from signoff.server.downloads import export_response
 from signoff.server.queries import OPENAPI_FILTERS, AuditQuery, visible_tenant
 from signoff.server.wire import EraseRequest, ExportRequest, HoldRequest, Page, VerifyRequest
@@ -19,7 +20,7 @@ from signoff_audit.story import Story
 from signoff_audit.verification import Verification
 from signoff_connectors.contract import Json
 
-router = APIRouter(prefix="/audit", tags=["audit"])
+router = Router(prefix="/audit", tags=["audit"])
 
 _MOST_WITH_PAYLOADS = 50
 
@@ -71,6 +72,8 @@ async def export(
     who: Auditor, query: AuditQuery, guard: TheGuard, body: ExportRequest = ExportRequest()
 ) -> Response:
     """A file of the matching events. A bundle comes zipped. The export is itself logged."""
+    if body.since:  # Proving it takes an event that may be anyone's.
+        who.require_default_tenant()
     return await export_response(guard, query=query, by=who.principal, **dict(body))
 
 

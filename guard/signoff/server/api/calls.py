@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request
+from fastapi import Query, Request
 
 from signoff.approvals import records
 from signoff.approvals.model import Claim
@@ -13,6 +13,7 @@ from signoff.approvals.records import Record
 from signoff.guard import Guard
 from signoff.server.access import Caller, SignedIn, TheGuard
 from signoff.server.api.parameters import OnBehalfOf
+from signoff.server.api.router import Router
 from signoff.server.identity import ROLES, Identity, came_through_service
 from signoff.server.service import service_of
 from signoff.server.tracing import Step, traced
@@ -31,7 +32,7 @@ from signoff.tool import GradedTool
 from signoff_connectors.contract import RunContext, ToolCall, ToolOutcome
 from signoff_connectors.errors import NotFound
 
-router = APIRouter(tags=["calls"])
+router = Router(tags=["calls"])
 
 QueryWait = Annotated[Wait, Query()]
 
@@ -110,9 +111,7 @@ async def finish_call(
     """Record the end of a claimed call. A claim is finished once."""
     record = await _own_call(guard, who, id)
     claim = Claim(id=id, token=body.token, tool=record.header.tool, args={})
-    # `detail` stays in the log for good and speaks for a connector, so no caller may write it.
-    outcome = body.outcome.model_copy(update={"detail": {}})
-    return await see_through(request, guard.finish(claim, outcome))
+    return await see_through(request, guard.finish(claim, ToolOutcome(**dict(body.outcome))))
 
 
 def _read(request: Request, who: Identity, body: CallRequest) -> tuple[ToolCall, RunContext]:

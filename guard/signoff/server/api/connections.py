@@ -2,15 +2,16 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends
+from fastapi import Depends
 
 from signoff.server.access import SignedIn, TheGuard
 from signoff.server.api.parameters import OnBehalfOf
+from signoff.server.api.router import Router
 from signoff.server.connections import Connections
 from signoff.server.wire import ConnectRequest, Page
 from signoff_connectors.composio.accounts import Connection, ConnectLink
 
-router = APIRouter(prefix="/connections", tags=["connections"])
+router = Router(prefix="/connections", tags=["connections"])
 
 
 async def _own(who: SignedIn, guard: TheGuard, subject: OnBehalfOf = None) -> Connections:

@@ -2,12 +2,13 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends
+from fastapi import Depends
 
 from signoff.approvals.model import Grant
 from signoff.freezes import Freeze
 from signoff.pins import ToolChange
 from signoff.server.access import Admin, Approver, Reviewer, SignedIn, TheGuard, holding
+from signoff.server.api.router import Router
 from signoff.server.identity import Identity
 from signoff.server.queries import visible_tenant
 from signoff.server.replicas import Replica, disagreements, live_replicas
@@ -15,7 +16,7 @@ from signoff.server.tokens import Token, Tokens
 from signoff.server.wire import AcceptRequest, FreezeRequest, FreezeScope, Page
 from signoff_connectors.contract import Model, Principal
 
-router = APIRouter(tags=["controls"])
+router = Router(tags=["controls"])
 
 Operator = Annotated[Identity, Depends(holding("approver", "auditor", default_tenant=True))]
 Accepter = Annotated[Identity, Depends(holding("approver", default_tenant=True))]

@@ -4,13 +4,14 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Header, Query, Request
+from fastapi import Depends, Header, Query, Request
 from starlette.responses import StreamingResponse
 
 from signoff.server.access import SignedIn, TheGuard
 from signoff.server.api.approvals import get_approval
 from signoff.server.api.audit import event_json
 from signoff.server.api.parameters import LAST_INDEX, Index, OnBehalfOf
+from signoff.server.api.router import Router
 from signoff.server.queries import OPENAPI_FILTERS, AuditQuery, visible_tenant
 from signoff.server.waiting import Message, event_stream
 from signoff_audit import queries
@@ -21,7 +22,7 @@ class EventStream(StreamingResponse):
     media_type = "text/event-stream"
 
 
-router = APIRouter(prefix="/streams", tags=["streams"], default_response_class=EventStream)
+router = Router(prefix="/streams", tags=["streams"], default_response_class=EventStream)
 
 _STEPS = ("policy-decision", "approval", "tool-call", "settlement")
 

@@ -1,0 +1,172 @@
+"""A service's log, with the methods of `Trail`, for the command line.
+
+The service knows who is asking and shows no progress, so `by` and `progress` go unused.
+"""
+
+import asyncio
+import tempfile
+import zipfile
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NoReturn
+
+from pydantic.alias_generators import to_camel
+
+from signoff.audit.erasing import Erasure
+from signoff.audit.exporting import Export, Request
+from signoff.audit.trail import Report, SignedHead
+from signoff.client.transport import Transport, encode
+from signoff_audit import encoding
+from signoff_audit.erasure import Hold
+from signoff_audit.events import Event, timestamp
+from signoff_audit.exports import Format
+from signoff_audit.queries import Query
+from signoff_audit.story import Story
+from signoff_audit.verification import Verification
+from signoff_connectors.contract import Json
+from signoff_connectors.errors import ConfigError
+
+_PAGE = 1000
+_POLL_SECONDS = 0.5
+_WHOLE_LOG_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class RemoteTrail:
+    _transport: Transport
+
+    async def events(
+        self,
+        query: Query,
+        *,
+        after: int | None = None,
+        before: int | None = None,
+        limit: int = 100,
+        newest_first: bool = False,
+        payloads: bool = False,
+    ) -> list[Event]:
+        params = _filters(query) | {"after": after, "before": before}
+        params |= {"newestFirst": newest_first, "payloads": payloads}
+        found: list[Event] = []
+        while len(found) < limit:
+            params["limit"] = min(limit - len(found), _PAGE)
+            page = await self._transport.send("GET", "/v1/audit/events", params=params)
+            found += map(_event, page["items"])
+            if "next" not in page:
+                break
+            params["before" if newest_first else "after"] = page["next"]
+        return found
+
+    async def tail(
+        self, query: Query, *, after: int | None = None, payloads: bool = False
+    ) -> AsyncGenerator[Event, None]:
+        if after is None:
+            newest = await self.events(query, limit=1, newest_first=True)
+            after = newest[0].index if newest else -1
+        while True:
+            page = await self.events(query, after=after, payloads=payloads)
+            for event in page:
+                after = event.index
+                yield event
+            if not page:
+                await asyncio.sleep(_POLL_SECONDS)
+
+    async def story(self, reference: int | str) -> Story:
+        told = await self._transport.send("GET", "/v1/audit/story", params={"call": reference})
+        return Story(events=list(map(_event, told["events"])), policies=told["policies"])
+
+    async def checkpoint(self) -> SignedHead:
+        return SignedHead.model_validate(await self._transport.send("GET", "/v1/audit/checkpoint"))
+
+    async def verify(self, *, key: str | None, since: str | None, progress: object) -> Verification:
+        result = await self._post("verify", {"key": key, "since": since})
+        result["notices"].append(
+            "The service checked its own log. For proof, export a bundle and verify that."
+        )
+        return Verification.model_validate(result)
+
+    async def export(
+        self,
+        out: Path,
+        format: Format,
+        query: Query,
+        *,
+        by: object,
+        payloads: bool,
+        since: str | None,
+        progress: object,
+    ) -> Export:
+        Request(out, format, query, payloads, None).check_destination()
+        body = encode({"format": format, "payloads": payloads, "since": since})
+        try:
+            with tempfile.TemporaryDirectory(
+                dir=out.resolve().parent, prefix=".export."
+            ) as scratch:
+                draft = Path(scratch, "draft")
+                draft.touch(mode=0o600)
+                headers = await self._transport.download(
+                    "/v1/audit/export", body, _filters(query), draft, _WHOLE_LOG_SECONDS
+                )
+                (_unpacked(draft) if format == "bundle" else draft).replace(out.resolve())
+        except (OSError, zipfile.BadZipFile) as error:
+            raise ConfigError(f"{out}: cannot be written: {error}") from error
+        events, unsigned = int(headers["signoff-events"]), int(headers["signoff-unsigned"])
+        return Export(path=out, format=format, events=events, unsigned=unsigned)
+
+    async def report(self, query: Query, *, by: object, progress: object) -> Report:
+        return Report.model_validate(await self._post("report", {}, _filters(query)))
+
+    async def erase(self, *, by: object, before: datetime | None, **which: Any) -> Erasure:
+        body = {"before": before and timestamp(before), **which}
+        return Erasure.model_validate(await self._post("erase", body))
+
+    async def holds(self) -> list[Hold]:
+        page = await self._transport.send("GET", "/v1/audit/holds")
+        return [Hold.model_validate(item) for item in page["items"]]
+
+    async def hold(self, *, by: object, **which: Any) -> Hold:
+        return Hold.model_validate(await self._post("holds", which))
+
+    async def release(self, hold_id: int, *, by: object) -> Hold:
+        path = f"/v1/audit/holds/{hold_id}"
+        return Hold.model_validate(await self._transport.send("DELETE", path, repeatable=False))
+
+    async def acknowledge(self, **_: object) -> NoReturn:
+        raise ConfigError(
+            "This needs the signing key. Run it where the service runs, without --url"
+        )
+
+    rotate_key = acknowledge
+
+    async def _post(self, action: str, fields: Json, params: Json | None = None) -> Any:
+        body = encode({to_camel(name): value for name, value in fields.items()})
+        return await self._transport.send(
+            "POST",
+            f"/v1/audit/{action}",
+            body,
+            params=params,
+            wait=_WHOLE_LOG_SECONDS,
+            repeatable=False,
+        )
+
+
+def _filters(query: Query) -> Json:
+    period = {name: timestamp(at) for name in ("start", "end") if (at := getattr(query, name))}
+    return {**{to_camel(name): values for name, values in query.filters().items()}, **period}
+
+
+def _event(fields: Json) -> Event:
+    payload = fields.pop("payload", None)
+    return Event.parse(
+        encoding.encode(fields, ascii_only=True), payload and encoding.encode(payload)
+    )
+
+
+def _unpacked(archive: Path) -> Path:
+    folder = archive.with_name("bundle")
+    folder.mkdir(mode=0o700)
+    with zipfile.ZipFile(archive) as bundle:
+        bundle.extractall(folder)
+    return folder

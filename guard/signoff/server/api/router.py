@@ -1,0 +1,11 @@
+"""A router whose replies leave out fields that hold None, as all of signoff's JSON does."""
+
+from collections.abc import Callable
+from typing import Any
+
+from fastapi import APIRouter
+
+
+class Router(APIRouter):
+    def add_api_route(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        super().add_api_route(path, endpoint, **options | {"response_model_exclude_none": True})

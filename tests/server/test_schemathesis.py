@@ -1,0 +1,47 @@
+"""Requests generated from the API's own description."""
+
+import os
+
+import pytest
+from hypothesis import HealthCheck, Phase, given, settings
+
+from tests.server.route_table import API, CALLERS
+from tests.server.steps import park
+from tests.support import needs
+
+schemathesis = needs.module("schemathesis")
+
+# A stream has no end to wait for. Its parameters are those of other routes.
+ROUTES = [route for route in API if "/streams/" not in route]
+EXAMPLES = int(os.environ.get("SIGNOFF_TEST_EXAMPLES", "8"))
+
+
+@pytest.fixture(scope="module")
+def schema(service):
+    park(service.api("alice", "caller"))
+    return schemathesis.openapi.from_url(f"{service.url}/openapi.json")
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_no_request_gets_a_5xx_or_a_reply_that_the_description_lacks(service, schema, route):
+    from schemathesis.specs.openapi.checks import response_schema_conformance
+
+    method, path = route.split()
+    role = "caller" if API[route] == CALLERS else "admin"
+    token = service.token("fuzzer", role, acts_for_others=role == "caller")
+    valid, invalid = (
+        schema[path][method].as_strategy(generation_mode=mode)
+        for mode in schemathesis.GenerationMode
+    )
+
+    @settings(
+        max_examples=EXAMPLES, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
+    )
+    @given(valid | invalid)
+    def fuzz(case):
+        case.call_and_validate(
+            headers={"Authorization": f"Bearer {token}"},
+            checks=[schemathesis.checks.not_a_server_error, response_schema_conformance],
+        )
+
+    fuzz()
