@@ -173,6 +173,7 @@ async def test_an_abi_file_may_be_an_artifact_saved_on_windows(hire, vault, tmp_
     [
         ({"functions": ["tranfer"]}, 'no function "tranfer". Did you mean "transfer"'),
         ({"abi": ["function pay()"]}, "must hold a JSON ABI"),
+        ({"abi": [{"type": "Function", "name": "f"}]}, "entry 1: type: .* 'function'"),
         ({"abi": []}, "has no functions"),
         ({"abi": "absent.json"}, "absent.json: cannot be read"),
         ({"abi": [{"name": "f", "inputs": [{"type": "uint7"}]}]}, '"uint7" is not supported'),

@@ -128,6 +128,7 @@ async def test_what_would_lose_funds_or_fail_is_refused_before_anyone_is_asked(a
     cases = [
         (payment(to=mistyped), "fails its checksum"),
         (payment(to=FRIEND[:-1]), "40 hexadecimal digits"),
+        (payment(to="0x" + "7" * 64), "A text of 66 characters"),
         (payment(to="0x" + "0" * 40), "lost for good"),
         (payment(to=devnet.dai.address), "lost for good"),
         (payment(to=WALLET), "already"),

@@ -25,7 +25,9 @@ def checksummed(address: str) -> str:
 def parse_address(text: str) -> str:
     """Mixed case is a checksum, and a wrong one means a typing error."""
     if not re.fullmatch(r"0x[0-9a-fA-F]{40}", text):
-        raise Refusal("invalid-address", f"{text!r} is not 0x followed by 40 hexadecimal digits")
+        # Longer text may be a private key that was pasted by mistake.
+        shown = repr(text) if len(text) < 64 else f"A text of {len(text)} characters"
+        raise Refusal("invalid-address", f"{shown} is not 0x followed by 40 hexadecimal digits")
     digits = text[2:]
     if digits not in (digits.lower(), digits.upper()) and text != checksummed(text):
         raise Refusal("invalid-address", f"{text} fails its checksum. Check every character")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from types import GenericAlias
-from typing import Annotated, Any, Self, cast
+from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import ConfigDict, Field, StrictBool, StrictInt, create_model, model_validator
 
@@ -56,6 +56,7 @@ class Entry(Model):
 
     model_config = ConfigDict(extra="ignore")
 
+    type: Literal["function"] = "function"
     name: str = Field(pattern=rf"^{_IDENTIFIER}$")
     inputs: list[Parameter] = Field(default_factory=list)
     outputs: list[Parameter] = Field(default_factory=list)

@@ -19,6 +19,7 @@ from signoff_connectors.onchain.signers import NoWallet, Signers
 from signoff_connectors.onchain.tool import Tool
 
 _LONGEST_VALUE = 600
+_NOT_FUNCTIONS = ("constructor", "error", "event", "fallback", "receive")
 
 
 class ContractFunction:
@@ -74,9 +75,9 @@ def _entries(contract: Contract, setting: str) -> list[Entry]:
     if not isinstance(abi, list) or not all(isinstance(item, dict) for item in abi):
         raise ConfigError(f'{source}: must hold a JSON ABI: a list of objects, or {{"abi": […]}}')
     entries = [
-        to_model(item, Entry, f"{source}: {item.get('name', 'a function')}")
-        for item in abi
-        if item.get("type", "function") == "function"
+        to_model(item, Entry, f"{source}: entry {place}")
+        for place, item in enumerate(abi, 1)
+        if item.get("type") not in _NOT_FUNCTIONS
     ]
     if not entries:
         raise ConfigError(f"{source}: has no functions")
