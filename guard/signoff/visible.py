@@ -13,11 +13,13 @@ def is_hidden(character: str) -> bool:
     return not character.isprintable() or _BLANK.match(character) is not None
 
 
+def hidden_in(text: str, keep: str = "") -> set[str]:
+    """The hidden characters of a text that are not in `keep`."""
+    return set(filter(is_hidden, set(text).difference(keep)))
+
+
 def visible(text: str, keep: str = "") -> str:
     """Spell out each hidden character that is not in `keep`, as `<U+202E>`."""
     if text.isprintable() and not _BLANK.search(text):
         return text
-    return "".join(
-        f"<U+{ord(character):04X}>" if character not in keep and is_hidden(character) else character
-        for character in text
-    )
+    return text.translate({ord(each): f"<U+{ord(each):04X}>" for each in hidden_in(text, keep)})

@@ -86,7 +86,40 @@ API = {
     "GET /v1/replicas": of_default_tenant(REVIEWERS),
 }
 
-CONSOLE = {}
+CONSOLE = {
+    "GET /sign-in": ANYONE,
+    "GET /static/{name}": ANYONE,
+    "GET /": SIGNED_IN,
+    "GET /live": SIGNED_IN,
+    "GET /changes": of_default_tenant(REVIEWERS),
+    "POST /changes/accept": of_default_tenant(APPROVERS),
+    "GET /approvals/{id}": SIGNED_IN,
+    "POST /approvals/{id}/approve": APPROVERS,
+    "POST /approvals/{id}/grant": APPROVERS,
+    "POST /approvals/{id}/deny": APPROVERS,
+    "POST /approvals/{id}/settle": APPROVERS,
+    "POST /approvals/{id}/cancel": SIGNED_IN,
+    "GET /batch": APPROVERS,
+    "POST /batch/approve": APPROVERS,
+    "POST /batch/deny": APPROVERS,
+    "GET /audit": AUDITORS,
+    "GET /audit/{reference}": AUDITORS,
+    "POST /audit/export": AUDITORS,
+    "POST /audit/verify": of_default_tenant(AUDITORS),
+    "POST /audit/report": of_default_tenant(AUDITORS),
+    "GET /tools": REVIEWERS,
+    "GET /tools/{name}": REVIEWERS,
+    "GET /policy": of_default_tenant(REVIEWERS),
+    "POST /policy": of_default_tenant(REVIEWERS),
+    "GET /grants": REVIEWERS,
+    "POST /grants/{id}/revoke": APPROVERS,
+    "GET /controls": REVIEWERS,
+    "POST /controls/freeze": ADMINS,
+    "POST /controls/unfreeze": ADMINS,
+    "GET /connections": SIGNED_IN,
+    "POST /connections/connect": SIGNED_IN,
+    "POST /connections/{id}/disconnect": SIGNED_IN,
+}
 
 DOOR = {
     "GET /mcp": CALLERS,

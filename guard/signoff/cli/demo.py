@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,28 +12,66 @@ from signoff.cli.approvals import describe
 
 if TYPE_CHECKING:
     from signoff.blocking import BlockingGuard
-    from signoff.demo import Books
+    from signoff.demo.billing import Books
     from signoff_connectors.contract import ToolCall, ToolOutcome
 
 
-def demo() -> None:
-    """Watch a scripted billing agent work under the guard, in a scratch folder."""
+def demo(
+    web: Annotated[
+        bool, typer.Option("--web", help="Open the console, filled with sample activity.")
+    ] = False,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The port for --web, or 0 for a free one.")
+    ] = 0,
+    browser: Annotated[bool, typer.Option(help="With --web, open a browser.")] = True,
+) -> None:
+    """Watch scripted agents work under the guard, in a scratch folder."""
+    import asyncio
     from tempfile import TemporaryDirectory
 
     from signoff.blocking import BlockingGuard
-    from signoff.demo import Books, create_project
+    from signoff.demo.billing import Books, create_project
 
     books = Books()
     with TemporaryDirectory(prefix="signoff-demo-") as scratch:
         folder = create_project(Path(scratch))
-        with BlockingGuard(folder, connectors=[books.connector], database=_DATABASE) as guard:
-            _play(guard, books)
-            _show_trail(guard)
+        if web:
+            asyncio.run(_serve_console(folder, books, port, browser))
+        else:
+            with BlockingGuard(folder, connectors=[books.connector], database=_DATABASE) as guard:
+                _play(guard, books)
+                _show_trail(guard)
     common.say("\nTo guard your own agent, start with `signoff init`.")
 
 
 # Named, so that SIGNOFF_DATABASE_URL cannot send the demo's calls to a real log.
 _DATABASE = "sqlite:///data/signoff.db"
+
+
+async def _serve_console(folder: Path, books: "Books", port: int, browser: bool) -> None:
+    import threading
+    import webbrowser
+
+    from signoff.demo.activity import VISITOR, Office
+    from signoff.server import serving
+    from signoff.server.app import create_app
+
+    async def announce() -> None:
+        link = await serving.sign_in_link(guard, serving.address_of(listener), VISITOR)
+        common.say(f"The demo console is running. Sign in as {VISITOR.subject}, once: {link}")
+        common.say("Its people and systems are made up. Ctrl-C stops it and deletes its data.")
+        sys.stdout.flush()
+        if browser:
+            # A browser that runs in the terminal returns only when it is closed.
+            threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+
+    office = Office(folder, books, _DATABASE)
+    with serving.listen("127.0.0.1", port) as listener:
+        async with office.guard as guard:
+            await office.fill()
+            app = create_app(guard)
+            app.state.service.chores.append((5, office.carry_on))
+            await serving.run(app, listener, announce)
 
 
 def _play(guard: "BlockingGuard", books: "Books") -> None:

@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
+from signoff.console.routes import add_console
 from signoff.door.http import mount_door
 from signoff.followers import run_followers
 from signoff.guard import Guard
@@ -51,6 +52,7 @@ def create_app(guard: Guard, *, authenticate: Authenticate | None = None) -> Fas
     for part in (health, metrics, sign_in, oidc):
         app.include_router(part.router)
     mount_door(app, service)
+    add_console(app)
 
     heartbeat = Heartbeat(guard)
     service.lifespans += [measured.from_now_on, heartbeat.listed]

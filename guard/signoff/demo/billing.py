@@ -1,4 +1,4 @@
-"""A small billing system and its policy, for `signoff demo`. No model or network is involved."""
+"""A small billing system and its policy."""
 
 from pathlib import Path
 from typing import Any

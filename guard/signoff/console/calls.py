@@ -1,0 +1,143 @@
+"""One call's page, and the decisions made on it."""
+
+from collections.abc import Awaitable
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Form, Request
+from starlette.responses import Response
+
+from signoff.approvals.model import Approval, GrantScope
+from signoff.approvals.records import OPEN
+from signoff.console.inbox import has_voted
+from signoff.console.pages import Field, go_to, page
+from signoff.guard import Guard
+from signoff.server.access import Approver, SignedIn, TheGuard
+from signoff.server.api.approvals import get_approval
+from signoff.server.identity import Identity
+from signoff.server.service import service_of
+from signoff_audit.events import Event
+from signoff_audit.queries import Query
+from signoff_connectors.contract import Json
+from signoff_connectors.durations import parse_duration
+from signoff_connectors.errors import Conflict
+
+router = APIRouter(prefix="/approvals/{id}")
+
+GrantLength = Literal["15m", "1h", "8h", "1d", "7d"]
+
+_RECENT = 8
+
+
+@router.get("")
+async def call_page(request: Request, who: SignedIn, id: str) -> Response:
+    return await _show(request, who, id)
+
+
+async def _show(
+    request: Request, who: Identity, id: str, problem: str | None = None, comment: str = ""
+) -> Response:
+    guard = service_of(request).guard
+    call = await get_approval(who, guard, id)
+    return await page(
+        request,
+        who,
+        "call.html",
+        409 if problem else 200,
+        call=call,
+        logged=await _logged_request(guard, who, call),
+        has_voted=has_voted(call, who),
+        recent=await _recent(guard, who, call),
+        problem=problem,
+        comment=comment,
+    )
+
+
+async def _logged_request(guard: Guard, who: Identity, call: Approval) -> Json:
+    """The queue forgets an ended call's arguments. The log has them, and is for auditors."""
+    if call.state in OPEN or not who.holds("auditor"):
+        return {}
+    first = await guard.audit.events(Query(call_key=call.id), limit=1, payloads=True)
+    return first[0].payload or {}
+
+
+async def _recent(guard: Guard, who: Identity, call: Approval) -> list[Event]:
+    if not who.holds("approver", "auditor"):
+        return []
+    ended = Query(kind="tool-call", tenant=who.tenant, principal=call.principal.subject)
+    events = await guard.audit.events(ended, limit=_RECENT, newest_first=True)
+    return [event for event in events if event.call_key != call.id]
+
+
+async def _decide(
+    request: Request, who: Identity, id: str, decision: Awaitable[Approval], comment: str
+) -> Response:
+    """Someone who comes too late sees what became of the call, and keeps what they typed."""
+    try:
+        await decision
+    except Conflict as conflict:
+        if "text/html" not in request.headers.get("accept", ""):
+            raise
+        return await _show(request, who, id, str(conflict), comment)
+    return go_to(request, f"/approvals/{id}")
+
+
+@router.post("/approve")
+async def approve(
+    request: Request, who: Approver, guard: TheGuard, id: str, comment: Field = ""
+) -> Response:
+    vote = guard.approvals.approve(id, by=who.principal, comment=comment, via=who.via("console"))
+    return await _decide(request, who, id, vote, comment)
+
+
+@router.post("/grant")
+async def approve_and_grant(
+    request: Request,
+    who: Approver,
+    guard: TheGuard,
+    id: str,
+    scope: Annotated[GrantScope, Form()] = "arguments",
+    length: Annotated[GrantLength, Form()] = "1h",
+    comment: Field = "",
+) -> Response:
+    vote = guard.approvals.approve(
+        id,
+        by=who.principal,
+        comment=comment,
+        grant=scope,
+        until=parse_duration(length),
+        via=who.via("console"),
+    )
+    return await _decide(request, who, id, vote, comment)
+
+
+@router.post("/deny")
+async def deny(
+    request: Request, who: Approver, guard: TheGuard, id: str, comment: Field = ""
+) -> Response:
+    denial = guard.approvals.deny(id, by=who.principal, reason=comment, via=who.via("console"))
+    return await _decide(request, who, id, denial, comment)
+
+
+@router.post("/cancel")
+async def cancel(
+    request: Request, who: SignedIn, guard: TheGuard, id: str, comment: Field = ""
+) -> Response:
+    if not who.made((await get_approval(who, guard, id)).context):
+        who.require("admin")
+    ending = guard.approvals.cancel(id, by=who.principal, reason=comment, via=who.via("console"))
+    return await _decide(request, who, id, ending, comment)
+
+
+@router.post("/settle")
+async def settle(
+    request: Request,
+    who: Approver,
+    guard: TheGuard,
+    id: str,
+    ran: Annotated[bool, Form()],
+    comment: Field = "",
+) -> Response:
+    settlement = guard.approvals.settle(
+        id, by=who.principal, ran=ran, comment=comment, via=who.via("console")
+    )
+    return await _decide(request, who, id, settlement, comment)

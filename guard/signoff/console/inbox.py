@@ -1,0 +1,127 @@
+"""The inbox: the calls that wait, and the tools whose definitions have changed."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Depends, Request
+from starlette.responses import Response
+
+from signoff.approvals.model import Approval, State
+from signoff.console.pages import Field, Operator, go_to, is_operator, is_reviewer, page
+from signoff.guard import Guard
+from signoff.pins import ToolChange
+from signoff.server.access import SignedIn, TheGuard, holding
+from signoff.server.api.approvals import list_approvals
+from signoff.server.identity import Identity
+
+router = APIRouter()
+
+Accepter = Annotated[Identity, Depends(holding("approver", default_tenant=True))]
+ViewName = Literal["mine", "pending", "approved", "unknown", "history"]
+
+PAGE = 25
+
+
+@dataclass(frozen=True)
+class View:
+    label: str
+    state: State | Literal["all"]
+    empty: str
+    advice: str
+
+
+VIEWS: dict[ViewName, View] = {
+    "mine": View(
+        "For you", "pending", "Nothing waits for you", "Calls that you may decide appear here."
+    ),
+    "pending": View(
+        "All pending", "pending", "No call is waiting", "Calls that need a person appear here."
+    ),
+    "approved": View(
+        "Approved",
+        "approved",
+        "No approved call is waiting to run",
+        "A call stays here from its last approval until its agent, or the service, runs it.",
+    ),
+    "unknown": View(
+        "Unknown outcomes",
+        "unknown",
+        "Every outcome is known",
+        "A call that was cut off while it ran appears here, for a person to check.",
+    ),
+    "history": View(
+        "History", "all", "No call has needed a person yet", "Each one that does is listed here."
+    ),
+}
+
+
+def has_voted(approval: Approval, who: Identity) -> bool:
+    return any(vote.voter.subject == who.subject for vote in approval.votes)
+
+
+def _views_for(who: Identity) -> dict[ViewName, View]:
+    """The first is the one that the inbox opens on."""
+    if not is_reviewer(who):
+        return {"history": VIEWS["history"]}
+    return {name: view for name, view in VIEWS.items() if name != "mine" or who.holds("approver")}
+
+
+async def _changes(guard: Guard, who: Identity) -> list[ToolChange]:
+    return await guard.pins.changes() if is_operator(who) else []
+
+
+@router.get("/")
+async def inbox(
+    request: Request,
+    who: SignedIn,
+    guard: TheGuard,
+    view: ViewName | None = None,
+    after: str | None = None,
+) -> Response:
+    views = _views_for(who)
+    name = view if view and view in views else next(iter(views))
+    found = await list_approvals(
+        who,
+        guard,
+        views[name].state,
+        decidable=name == "mine",
+        after=after,
+        limit=PAGE,
+        newest_first=name == "history",
+    )
+    return await page(
+        request,
+        who,
+        "inbox.html",
+        views=views,
+        view=name,
+        calls=[call for call in found.items if name != "mine" or not has_voted(call, who)],
+        after=after,
+        next=found.next,
+        changes=await _changes(guard, who),
+    )
+
+
+@router.get("/changes")
+async def changed_tools(request: Request, who: Operator, guard: TheGuard) -> Response:
+    changes = await _changes(guard, who)
+    return await page(
+        request, who, "changes.html", views=_views_for(who), view="changes", changes=changes
+    )
+
+
+@router.post("/changes/accept")
+async def accept_change(
+    request: Request, who: Accepter, guard: TheGuard, tool: Field = "", definition: Field = ""
+) -> Response:
+    await guard.pins.accept(tool, definition, by=who.principal)
+    return go_to(request, "/changes", done="accept")
+
+
+@router.get("/live")
+async def log_size(who: SignedIn, guard: TheGuard) -> int:
+    """A page asks this to learn that something has happened.
+
+    It polls, because a browser allows six open streams to a host, and approvers open many tabs.
+    """
+    return await guard.core.pulse.size()

@@ -1,0 +1,179 @@
+"""Drawing a page, with the frame that every page shares."""
+
+import asyncio
+import re
+from dataclasses import dataclass
+from functools import cache, partial
+from importlib.resources import files
+from typing import Annotated, Any
+from urllib.parse import urlencode
+
+import jinja2
+from fastapi import Depends, Form, Request
+from markupsafe import Markup, escape
+from starlette.responses import HTMLResponse, RedirectResponse
+
+from signoff.console import text, wording
+from signoff.digests import sha256
+from signoff.freezes import Freeze
+from signoff.guard import Guard
+from signoff.server.access import holding
+from signoff.server.connections import account_keeper
+from signoff.server.cookies import csrf_token
+from signoff.server.identity import Identity
+from signoff.server.queries import visible_tenant
+from signoff.server.replicas import disagreements, live_replicas
+from signoff.server.service import local_path, service_of
+from signoff.visible import visible
+
+Field = Annotated[str, Form()]
+Operator = Annotated[Identity, Depends(holding("approver", "auditor", default_tenant=True))]
+
+_ASSETS = {
+    "console.css": ("base.css", "parts.css", "pages.css"),
+    "console.js": ("console.js",),
+    "icon.svg": ("icon.svg",),
+}
+# An address names one of these, and so can put no words of its own on a page.
+_NOTICES = {
+    "approve": "Your approval is recorded.",
+    "deny": "Your denial is recorded.",
+    "accept": "The new definition is accepted.",
+    "revoke": "The grant is revoked.",
+    "unfreeze": "The freeze is lifted.",
+    "disconnect": "The account is disconnected.",
+}
+
+
+@dataclass(frozen=True)
+class Asset:
+    content: str
+    version: str
+
+
+@cache
+def assets() -> dict[str, Asset]:
+    folder = files(__package__) / "static"
+    joined = {
+        name: "\n".join((folder / part).read_text(encoding="utf-8") for part in parts)
+        for name, parts in _ASSETS.items()
+    }
+    return {name: Asset(content, sha256(content)[:12]) for name, content in joined.items()}
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What the guard's state adds to the top of every page."""
+
+    log_size: int
+    counts: dict[str, int]
+    freezes: list[Freeze]
+    log_fault: str | None
+    broken_files: list[str]
+    disagreements: list[str]
+    has_accounts: bool
+
+
+def is_reviewer(who: Identity) -> bool:
+    return who.holds("approver", "auditor")
+
+
+def is_operator(who: Identity) -> bool:
+    return is_reviewer(who) and not who.tenant
+
+
+async def _frame(guard: Guard, who: Identity, log_size: int) -> Frame:
+    reviews, operates = is_reviewer(who), is_operator(who)
+    return Frame(
+        log_size=log_size,
+        counts=await guard.approvals.counts(tenant=who.tenant) if reviews else {},
+        freezes=await guard.freezes.list(tenant=visible_tenant(who)) if reviews else [],
+        log_fault=guard.core.seal.broken if operates else None,
+        broken_files=[file.name for file in guard.core.rulebook.faults] if operates else [],
+        disagreements=disagreements(await live_replicas(guard)) if operates else [],
+        has_accounts=account_keeper(guard) is not None,
+    )
+
+
+async def page(
+    request: Request, who: Identity, template: str, status: int = 200, /, **values: Any
+) -> HTMLResponse:
+    guard = service_of(request).guard
+    frame = await _frame(guard, who, await guard.core.pulse.size())
+    notice = _NOTICES.get(request.query_params.get("done", ""))
+    return await bare_page(request, template, status, who=who, frame=frame, notice=notice, **values)
+
+
+async def bare_page(
+    request: Request, template: str, status: int = 200, /, **values: Any
+) -> HTMLResponse:
+    """A page that needs neither a person nor the database."""
+    shared = {
+        "url": partial(address, request),
+        "csrf": csrf_token(request),
+        "path": request.scope["signoff.path"],
+        **dict.fromkeys(("who", "frame", "notice", "problem")),
+    }
+
+    def draw() -> HTMLResponse:
+        return HTMLResponse(_templates().get_template(template).render(shared | values), status)
+
+    return await asyncio.to_thread(draw)
+
+
+def address(request: Request, path: str, /, **query: Any) -> str:
+    """Parameters that are None or empty are left out, and a list repeats its parameter."""
+    given = {name: value for name, value in query.items() if value not in (None, "", [])}
+    return local_path(request, path) + (f"?{urlencode(given, doseq=True)}" if given else "")
+
+
+def go_to(request: Request, path: str, /, **query: Any) -> RedirectResponse:
+    return RedirectResponse(address(request, path, **query), 303)
+
+
+def _with_commands(message: str) -> Markup:
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(text.block(message))))
+
+
+def _spelt_out(value: object) -> object:
+    """Applied to all that a template prints, so that no page can forget hidden characters."""
+    if value is None:
+        return ""
+    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        finalize=_spelt_out,
+        undefined=jinja2.StrictUndefined,
+        auto_reload=False,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "inline": text.inline,
+        "block": text.block,
+        "shorten": text.shorten,
+        "as_text": text.as_text,
+        "in_full": text.in_full,
+        "glance": text.glance,
+        # For a field's value, which must come back as it was sent.
+        "as_typed": escape,
+        "with_commands": _with_commands,
+        "number": "{:,}".format,
+        "counted": wording.counted,
+        "ago": wording.ago,
+        "time_left": wording.time_left,
+        "seconds_until": wording.seconds_until,
+        "length_of": wording.length_of,
+        "utc": wording.utc,
+        "call_status": wording.call_status,
+        "event_status": wording.event_status,
+        "deciders": wording.deciders,
+    }
+    environment.tests |= {"reviewer": is_reviewer, "operator": is_operator}
+    environment.globals["assets"] = assets()
+    return environment

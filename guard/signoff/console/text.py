@@ -1,0 +1,131 @@
+"""Text that a model, a user or a tool's publisher wrote, made safe and plain to read."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from markupsafe import Markup, escape
+
+from signoff.approvals.model import Approval
+from signoff.visible import hidden_in, visible
+from signoff_connectors.contract import Json
+
+LAYOUT = "\n\t"
+
+# Past these sizes, an element for each mark or argument, or indentation, would stall a browser.
+_LONGEST_MARKED = 50_000
+_LONGEST_INDENTED = 50_000
+_MOST_ARGUMENTS = 200
+
+_LONG_VALUE = 2000
+_PIECE = _LONGEST_MARKED + 1
+_KINDS = {str: "text", bool: "boolean", int: "number", float: "number", list: "list"}
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
+
+
+def marked(text: str, keep: str = "") -> Markup:
+    """Escaped, with each run of hidden characters spelt out and highlighted."""
+    hidden = hidden_in(text, keep)
+    if not hidden or len(text) > _LONGEST_MARKED:
+        return escape(visible(text, keep))
+    parts = re.split(f"([{re.escape(''.join(hidden))}]+)", text)
+    mark = Markup('<mark class="unseen">{}</mark>')
+    return Markup().join(mark.format(visible(p)) if n % 2 else p for n, p in enumerate(parts))
+
+
+def inline(value: object) -> Markup:
+    """Isolated, so that right-to-left letters cannot reorder the words around it."""
+    return Markup("<bdi>{}</bdi>").format(marked(str(value)))
+
+
+def block(text: str) -> Markup:
+    return marked(text, LAYOUT)
+
+
+def shorten(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[:length]}…"
+
+
+def as_text(value: Any) -> str:
+    """A string as it is, and anything else as JSON."""
+    if isinstance(value, str):
+        return value
+    compact = _ENCODER.encode(value)
+    if len(compact) > _LONGEST_INDENTED:
+        return compact
+    return json.dumps(value, ensure_ascii=False, indent=2)
+
+
+@dataclass(frozen=True)
+class Argument:
+    name: str
+    kind: str
+    text: str
+
+    @property
+    def is_long(self) -> bool:
+        return len(self.text) > _LONG_VALUE
+
+    @property
+    def pieces(self) -> list[str]:
+        """A browser lays out only the pieces in view, so megabytes do not stall it."""
+        return [self.text[at : at + _PIECE] for at in range(0, len(self.text), _PIECE)]
+
+    @property
+    def hides_characters(self) -> bool:
+        return bool(hidden_in(self.name) or hidden_in(self.text, LAYOUT))
+
+
+def in_full(args: Json) -> list[Argument]:
+    """Long values come last, so that none of them can bury a short one."""
+    if len(args) > _MOST_ARGUMENTS:
+        return [Argument(f"All {len(args):,} arguments", "object", as_text(args))]
+    found = [Argument(name, _kind(value), as_text(value)) for name, value in args.items()]
+    return sorted(found, key=lambda argument: argument.is_long)
+
+
+def _kind(value: Any) -> str:
+    return "null" if value is None else _KINDS.get(type(value), "object")
+
+
+@dataclass(frozen=True)
+class Glance:
+    """As much of a call as a list has room for. Values are spelt as JSON."""
+
+    arguments: list[Argument]
+    preview: str | None
+    is_whole: bool
+    """Nothing was cut. Only then may a list offer to approve the call."""
+
+    @property
+    def hides_characters(self) -> bool:
+        return any(argument.hides_characters for argument in self.arguments)
+
+
+def glance(approval: Approval, room: int) -> Glance:
+    """Shows about `room` characters of the arguments, and as many of the preview."""
+    args, preview = approval.args or {}, approval.preview or ""
+    shown: list[Argument] = []
+    is_whole, left = len(preview) <= room, room
+    for name, value in args.items():
+        if left <= 0:
+            is_whole = False
+            break
+        text = _start_of(value, room)
+        fits = len(name) + len(text) <= left
+        length = left if fits else room // 4
+        shown.append(Argument(shorten(name, length), _kind(value), shorten(text, length)))
+        is_whole &= fits or (len(name) <= length and len(text) <= length)
+        left -= len(shown[-1].name) + len(shown[-1].text)
+    return Glance(shown, shorten(preview, room) or None, is_whole)
+
+
+def _start_of(value: Any, length: int) -> str:
+    """Its JSON, given up soon after `length` characters."""
+    text = ""
+    for piece in _ENCODER.iterencode(value[:length] if isinstance(value, str) else value):
+        text += piece[: length + 1]
+        if len(text) > length:
+            break
+    return text

@@ -1,0 +1,121 @@
+"""The console's own words for times, states and events."""
+
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple
+
+from markupsafe import Markup
+
+from signoff import clock
+from signoff.approvals.model import Approval
+from signoff_audit.events import Event
+
+
+class Status(NamedTuple):
+    label: str
+    tone: Literal["good", "waiting", "bad", "plain"] = "plain"
+
+
+_STATES = {
+    "pending": Status("Pending", "waiting"),
+    "approved": Status("Approved", "good"),
+    "running": Status("Running", "good"),
+    "unknown": Status("Outcome unknown", "waiting"),
+    "done": Status("Ended"),
+    "denied": Status("Denied", "bad"),
+    "expired": Status("Expired"),
+    "cancelled": Status("Cancelled"),
+    "blocked": Status("Blocked", "bad"),
+}
+_OUTCOMES = {
+    "ok": Status("Ran", "good"),
+    "error": Status("Failed", "bad"),
+    "blocked": _STATES["blocked"],
+    "connect-required": Status("Needs an account", "waiting"),
+}
+_ACTIONS = {
+    "approve": _STATES["approved"],
+    "deny": _STATES["denied"],
+    "expire": _STATES["expired"],
+    "cancel": _STATES["cancelled"],
+    "grant": Status("Granted", "good"),
+    "revoke": Status("Grant revoked"),
+    "load": Status("Rules loaded"),
+    "reload-failed": Status("Reload failed", "bad"),
+    "pin": Status("Tools pinned"),
+    "tool-changed": Status("Tool changed", "waiting"),
+    "accept": Status("Change accepted"),
+    "freeze": Status("Frozen", "bad"),
+    "unfreeze": Status("Freeze lifted"),
+    "link-create": Status("Sign-in link made"),
+    "sign-in": Status("Signed in"),
+    "sign-out": Status("Signed out"),
+    "sign-in-failed": Status("Sign-in failed", "bad"),
+    "refused": Status("Refused", "bad"),
+}
+
+
+def call_status(approval: Approval) -> Status:
+    if approval.state == "done" and approval.outcome:
+        return _OUTCOMES[approval.outcome.status]
+    return _STATES[approval.state]
+
+
+def event_status(event: Event) -> Status:
+    detail = event.detail
+    if event.kind == "settlement":
+        return (
+            Status("Settled: ran", "good") if event.outcome == "ok" else Status("Settled: failed")
+        )
+    if event.is_unknown:
+        return _STATES["unknown"]
+    if event.outcome == "pending-approval":
+        return Status(f"Needs {counted(detail.get('approvalsNeeded', 1), 'approval')}", "waiting")
+    if event.outcome == "blocked":
+        return _STATES.get(detail.get("cause", ""), _STATES["blocked"])
+    if event.outcome:
+        return _OUTCOMES.get(event.outcome, Status(event.outcome))
+    if event.kind == "policy-decision":
+        return Status("Allowed")
+    action = str(detail.get("action") or event.kind)
+    return _ACTIONS.get(action, Status(action.replace("-", " ").capitalize()))
+
+
+def deciders(event: Event) -> list[str]:
+    voter = event.detail.get("voter", {}).get("subject")
+    return [voter] if voter else event.approvers
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def length_of(seconds: float) -> str:
+    minutes = int(seconds // 60)
+    if minutes < 60:
+        return f"{minutes} min" if minutes else "under a minute"
+    hours, minutes = divmod(minutes, 60)
+    if hours < 48:
+        return f"{hours} h {minutes} min" if minutes and hours < 10 else f"{hours} h"
+    return f"{hours // 24} days"
+
+
+def seconds_until(moment: datetime) -> float:
+    return max(moment.timestamp() - clock.now(), 0)
+
+
+def utc(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S}"
+
+
+def ago(moment: datetime) -> Markup:
+    seconds = clock.now() - moment.timestamp()
+    return _time(moment, f"{length_of(seconds)} ago" if seconds >= 60 else "just now")
+
+
+def time_left(moment: datetime) -> Markup:
+    return _time(moment, f"{length_of(seconds_until(moment))} left")
+
+
+def _time(moment: datetime, words: str) -> Markup:
+    element = Markup('<time datetime="{}" title="{} UTC">{}</time>')
+    return element.format(moment.isoformat(timespec="seconds"), utc(moment), words)
