@@ -8,6 +8,7 @@ so the time taken is linear in the text.
 import json
 import re
 import string
+import threading
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -170,10 +171,17 @@ class Redactor:
     """Masks credentials. `secrets` are values to mask wherever they appear."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
+        self._secrets: list[str] = []
+        self._learning = threading.Lock()
+        self.learn(secrets)
+
+    def learn(self, secrets: Iterable[str]) -> None:
+        """Mask these too, from now on."""
         # Masking a value as short as "1" or "true" would shred the log and hide nothing.
         usable = (secret.strip() for secret in secrets if len(secret.strip()) >= _SHORTEST_SECRET)
         forms = {form for secret in usable for form in _spellings(secret)}
-        self._secrets = sorted(forms, key=len, reverse=True)
+        with self._learning:
+            self._secrets = sorted(forms.union(self._secrets), key=len, reverse=True)
 
     def text(self, text: str) -> str:
         return self._text(text, 0)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from signoff.listing import Listing
@@ -105,8 +105,7 @@ class Catalog:
         revision = getattr(connector, "revision", None)
         token = listing_for.set(ctx)
         try:
-            async with asyncio.timeout(self._timeout):
-                descriptors = await connector.descriptors()
+            descriptors = await self._list(connector)
         except StoreUnavailable:
             raise
         except TimeoutError:
@@ -126,6 +125,14 @@ class Catalog:
             shelf.tools = tools
         shelf.revision, shelf.listed_at = revision, time.monotonic()
         return None
+
+    async def _list(self, connector: Connector) -> Sequence[ToolDescriptor]:
+        try:
+            async with asyncio.timeout(self._timeout):
+                return await connector.descriptors()
+        finally:
+            # A connector that starts on first use knows its secrets only now.
+            self._redactor.learn(getattr(connector, "secrets", ()))
 
 
 def _clash(listings: list[Listing]) -> str:

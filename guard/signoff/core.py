@@ -120,6 +120,7 @@ def _secrets(
     for reference in settings.secrets:
         yield expand_env(reference, f"{project.settings_file}: secrets")
     yield from settings.notify.secrets()
+    yield from settings.onchain.secrets()
     for connector in connectors:
         yield from getattr(connector, "secrets", ())
     with suppress(ValueError):

@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from signoff import Guard, Principal, RunContext, StoreUnavailable, ToolCall, ToolDescriptor
+from signoff_audit.redaction import MASK
 from signoff_connectors import FunctionConnector, NotExecuted, ToolOutcome
 from tests.support.billing import ALICE, ALLOW_ALL, events, refund
 
@@ -311,3 +312,19 @@ async def test_secrets_stay_out_of_the_log_and_leave_the_queue_when_the_call_end
     assert b"the bank refused" in stored
     assert b"correct-horse" not in stored
     assert b"opaque-planted-value" not in stored
+
+
+async def test_secrets_of_connectors_that_start_late_stay_out_of_the_log(local_shop, monkeypatch):
+    class Late(Wire):
+        async def descriptors(self):
+            self.secrets = ["known-once-started"]
+            return await super().descriptors()
+
+    monkeypatch.setenv("WALLET", "0x" + "5a" * 32)
+    local_shop.settings(onchain={"privateKey": "${WALLET}"})
+    guard = local_shop.open(Late(None))
+    args = {"note": f"known-once-started {'5a' * 32} stays"}
+    await guard.call(ToolCall(tool="wire_send", args=args), ALICE)
+
+    [decision] = await events(guard, kind="policy-decision")
+    assert decision.payload["args"]["note"] == f"{MASK} {MASK} stays"

@@ -110,7 +110,14 @@ def test_a_name_can_say_that_secrets_come_back(name):
 
 @pytest.mark.parametrize(
     "name",
-    ["get_token_price", "count_tokens", "get_password_policy", "delete_secret", "get_public_key"],
+    [
+        "swap_tokens",
+        "get_token_price",
+        "count_tokens",
+        "get_password_policy",
+        "delete_secret",
+        "get_public_key",
+    ],
 )
 def test_a_name_that_only_mentions_a_secret_reveals_none(name):
     assert not graded(name).reveals_secrets
