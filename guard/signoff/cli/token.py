@@ -71,7 +71,7 @@ def create(
     else:
         common.say(made.token)
         common.warn(
-            f"Token {made.id} lasts until {made.expires_at:%Y-%m-%d %H:%M} UTC. Keep it now."
+            f"Token {made.id} lasts until {made.expires_at:%Y-%m-%d %H:%M} UTC, and is shown only once."
         )
     if unusable := {"approver", "admin"}.intersection(named) - made.identity().powers:
         common.warn(

@@ -32,6 +32,7 @@ _KINDS: list[tuple[type[SignoffError], int, str]] = [
     (Unavailable, 503, "unavailable"),
     (SignoffError, 422, "invalid-request"),
 ]
+_CODES = {status: code for _, status, code in _KINDS} | {413: "too-large", 502: "upstream-failed"}
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 _MOST_MISTAKES = 10
 
@@ -56,7 +57,7 @@ async def answer(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         return await _invalid(request, error)
     if isinstance(error, HTTPException):
-        code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "-")
+        code = _CODES.get(error.status_code, "invalid-request")
         return await _show(request, error.status_code, code, str(error.detail), error.headers)
     status, code = next((status, code) for kind, status, code in _KINDS if isinstance(error, kind))
     detail = str(error)
