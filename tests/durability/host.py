@@ -59,7 +59,7 @@ class Host:
 
     def __init__(self, site, steps=None):
         self.ledger, self.steps = site.ledger, steps or Steps()
-        self.effect_seconds = 0
+        self.effect_seconds, self.was_refused = 0, False
         billing = FunctionConnector("billing")
         billing.add(self._refund, name="refund", risk="destructive")
         billing.add(self._look_up, name="look_up", risk="read")
@@ -137,5 +137,6 @@ class Host:
 
     def _told(self, id, outcome):
         code = outcome.error and outcome.error.code
+        self.was_refused = code == "store-unavailable"
         self.ledger.note("told", id, status=outcome.status, code=code, cause=outcome.cause)
         return outcome

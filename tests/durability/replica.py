@@ -53,8 +53,8 @@ class Replica:
     def signal(self, signal):
         os.kill(self._process.pid, signal)
 
-    def was_killed(self):
-        self._process.join(PATIENCE)
+    async def was_killed(self):
+        await asyncio.to_thread(self._process.join, PATIENCE)
         return self._process.exitcode == -signal.SIGKILL
 
     def kill(self):

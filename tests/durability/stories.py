@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import random
+from contextlib import suppress
 
 from signoff import ToolOutcome
 from signoff.store import StoreUnavailable
@@ -93,10 +94,9 @@ async def keep_busy(host, name):
         for number in itertools.count():
             if not host.busy:
                 return
-            try:
+            with suppress(StoreUnavailable, Conflict):
                 await chance.choice(STORIES)(host, f"{lane}-{number}")
-            except (StoreUnavailable, Conflict):
-                await asyncio.sleep(0.05)
+            await asyncio.sleep(0.2 if host.was_refused else 0.03)
 
     host.lanes = asyncio.gather(*(tell(f"{name}-{lane}") for lane in range(3)))
 

@@ -48,32 +48,42 @@ async def kill_at(stage, site, step, work, *args):
     victim = stage.replica(site, chores=False)
     await victim.trap(step, SIGKILL)
     assert await victim.run(work, *args) == step, f"the process never came to {step}"
-    assert victim.was_killed()
+    assert await victim.was_killed()
     victim.kill()
 
 
 async def test_a_kill_at_any_step_loses_and_doubles_nothing(stage, new_database, skip_ahead):
-    site = stage.site(new_database(), limits=LIMITS, lease="50s")
-    points = {step: story for story in STORIES for step in await rehearse(stage, site, story)}
+    # Two sites, to use two cores. On one, a victim could take away another's step by signing first.
+    sites = [stage.site(new_database(), limits=LIMITS, lease="50s") for _ in range(2)]
+    points = {step: story for story in STORIES for step in await rehearse(stage, sites[0], story)}
     assert points.keys() >= LANDMARKS
     chance = random.Random(3)
     plan = [*points, *chance.choices(list(points), k=max(0, 200 - len(points)))]
     chance.shuffle(plan)
-    print(len(points), len(plan))
+    print(f"{len(plan)} kills at {len(points)} steps")
 
-    for number, step in enumerate(plan):
-        await kill_at(stage, site, step, steps_of, points[step], f"victim-{number}")
+    async def kill_in_turn(site, steps):
+        for number, step in enumerate(steps):
+            await kill_at(stage, site, step, steps_of, points[step], f"victim-{number}")
+
+    await asyncio.gather(*map(kill_in_turn, sites, (plan[::2], plan[1::2])))
 
     skip_ahead(PAST_THE_LEASE)
-    survivor = stage.host(site)
+    doubted = [took_effect for site in sites for took_effect in await recover(stage.host(site))]
+    assert True in doubted, "no kill fell between an effect and its record"
+    assert False in doubted, "no kill fell between a claim and its effect"
+
+
+async def recover(survivor):
+    """Repeat every call and check the log. Says of each `unknown` call whether it took effect."""
     outcomes = await survivor.repeat_everything()
     assert await survivor.repeat_everything() == outcomes
-    await check_promises(survivor.guard, site.ledger)
+    await check_promises(survivor.guard, survivor.ledger)
     in_doubt = {id for id, outcome in outcomes.items() if outcome.is_unknown}
-    assert in_doubt & site.ledger.effects().keys(), "no kill fell between an effect and its record"
-    assert in_doubt - site.ledger.effects().keys(), "no kill fell between a claim and its effect"
     shown = await survivor.guard.approvals.page("unknown", limit=500)
     assert {approval.call_id for approval in shown.items} == in_doubt
+    effects = survivor.ledger.effects()
+    return [id in effects for id in in_doubt]
 
 
 async def test_kills_at_random_moments_under_load(stage, new_database, skip_ahead):
@@ -88,15 +98,13 @@ async def test_kills_at_random_moments_under_load(stage, new_database, skip_ahea
             await replica.run(keep_busy, f"{slot}-{life}")
             await asyncio.sleep(seconds)
             replica.signal(SIGKILL)
-            assert replica.was_killed()
+            assert await replica.was_killed()
 
     await asyncio.gather(*map(live_and_die, range(3)))
 
     assert site.ledger.effects()
     skip_ahead(PAST_THE_LEASE)
-    survivor = stage.host(site)
-    await survivor.repeat_everything()
-    await check_promises(survivor.guard, site.ledger)
+    await recover(stage.host(site))
 
 
 async def first_steps(host):

@@ -1,0 +1,305 @@
+"""Any order of calls, decisions, changes and restarts, held against a model of who must approve.
+
+The model knows nothing of Cedar or of the guard: it has thresholds, sets of people and a clock.
+"""
+
+import itertools
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+from signoff import Principal, RunContext, clock
+from signoff_connectors.errors import Conflict, NotAllowed
+from tests.support.billing import ADMIN, Shop, refund
+
+HOUR = 3600
+NEVER = 99
+MANAGERS = "alice", "bob", "carol"
+JUNIOR, OUTSIDER = "dave", "erin"
+
+
+@dataclass(frozen=True)
+class Policy:
+    ask_above: int
+    two_above: int
+    block_above: int
+    junior_up_to: int
+    barred: str
+
+    def needs(self, amount):
+        if amount > self.block_above:
+            return NEVER
+        return 2 if amount > self.two_above else int(amount > self.ask_above)
+
+    def allows(self, voter, call):
+        if voter in (call.owner, self.barred):
+            return False
+        return voter in MANAGERS or (voter == JUNIOR and call.amount <= self.junior_up_to)
+
+    def as_cedar(self):
+        call = '(principal, action == Action::"call", resource)'
+        approve = 'action == Action::"approve", resource)'
+        above = "context.input.amount >"
+        return f"""
+        permit {call};
+        forbid {call} when {{ {above} {self.ask_above} && context.approvals < 1 }};
+        forbid {call} when {{ {above} {self.two_above} && context.approvals < 2 }};
+        forbid {call} when {{ {above} {self.block_above} }};
+        permit (principal in Role::"manager", {approve};
+        permit (principal in Role::"junior", {approve} unless {{ {above} {self.junior_up_to} }};
+        forbid (principal, {approve} when {{ principal == context.requester }};
+        forbid (principal == User::"{self.barred}", {approve};
+        """
+
+
+@dataclass
+class Call:
+    id: str
+    owner: str
+    amount: int
+    approval: str | None = None
+    expires: float = 0
+    voters: set = field(default_factory=set)
+    ending: str | None = None
+
+
+@dataclass
+class Grant:
+    owner: str
+    voter: str
+    amount: int | None
+    until: float
+
+
+def person(name):
+    roles = ["manager"] if name in MANAGERS else ["junior"] if name == JUNIOR else []
+    return Principal(subject=name, roles=roles)
+
+
+policies = st.builds(
+    Policy,
+    ask_above=st.sampled_from([0, 0, 100, 1000]),
+    two_above=st.sampled_from([1000, 100, 10_000]),
+    block_above=st.sampled_from([10_000, 10_000, 10_000, 1000]),
+    junior_up_to=st.sampled_from([100, 1000]),
+    barred=st.sampled_from(["nobody", "nobody", "bob", "carol"]),
+)
+voters = st.sampled_from(["bob", JUNIOR, "carol", "bob", JUNIOR, "alice", OUTSIDER])
+panels = st.sampled_from([["bob", "carol"], [JUNIOR, "bob"], ["bob", "bob"]]) | st.lists(
+    voters, min_size=1, max_size=3
+)
+amounts = st.sampled_from([500, 50, 5000])
+picks = st.integers(0, 2)
+has_parked = precondition(lambda self: self.parked)
+
+
+class Desk(RuleBasedStateMachine):
+    """All examples share one database, each as a tenant of its own."""
+
+    def __init__(self, shop, tenant, skip_ahead, seen):
+        super().__init__()
+        self.shop, self.tenant, self.skip_ahead, self.seen = shop, tenant, skip_ahead, seen
+        self.calls, self.grants, self.effects = [], {}, []
+        self.frozen = False
+        shop.refunds.clear()
+
+    @property
+    def guard(self):
+        return self.shop.guards[-1]
+
+    @property
+    def parked(self):
+        return [call for call in self.calls if call.approval]
+
+    def pick(self, calls, pick):
+        """One of the latest, and one that has not ended if the pick allows."""
+        latest_first = calls[::-1]
+        return sorted(latest_first, key=lambda call: bool(call.ending))[pick % len(calls)]
+
+    def as_(self, name):
+        return person(name).model_copy(update={"tenant": self.tenant})
+
+    def approvers_of(self, call):
+        standing = {
+            grant.voter
+            for grant in self.grants.values()
+            if grant.owner == call.owner
+            and grant.amount in (None, call.amount)
+            and grant.until > clock.now()
+        }
+        return {voter for voter in call.voters | standing if self.policy.allows(voter, call)}
+
+    def is_open(self, call):
+        if not call.ending and call.approval and call.expires <= clock.now():
+            call.ending = "expired"
+        return not call.ending
+
+    def expect(self, call):
+        """What the model says must come of trying this call now."""
+        if not self.is_open(call):
+            return call.ending
+        if self.frozen:
+            return "frozen"
+        needs = max(self.policy.needs(call.amount), 1 if call.approval else 0)
+        if needs == NEVER:
+            call.ending = "policy"
+        elif len(self.approvers_of(call)) >= needs:
+            call.ending = "ok"
+            self.effects.append(call.amount)
+            self.seen[f"ran with {needs} needed and {min(len(call.voters), needs)} voting"] += 1
+        return call.ending or "pending-approval"
+
+    def attempt(self, call, resume=False):
+        expected = self.expect(call)
+        request = refund(call.amount, id=call.id), RunContext(principal=self.as_(call.owner))
+        work = self.guard.resume(call.approval) if resume else self.guard.call(*request)
+        outcome = self.guard.wait(work)
+        assert (outcome.cause or outcome.status) == expected
+        self.seen[expected] += 1
+        if outcome.approval_id and not call.approval:
+            call.approval, call.expires = outcome.approval_id, clock.now() + HOUR
+
+    def decide(self, call, voter, decision):
+        """The guard's answer, or None if it refuses. It must refuse whom the model does."""
+        allowed = self.is_open(call) and self.policy.allows(voter, call)
+        try:
+            answer = self.guard.wait(decision)
+        except (Conflict, NotAllowed):
+            return None
+        assert allowed
+        return answer
+
+    @initialize(policy=policies)
+    def start(self, policy):
+        self.change_policy(policy, retry=False)
+        for amount in 5000, 500, 50:
+            self.call("alice", amount)
+
+    @rule(owner=st.sampled_from(["alice", "alice", "bob"]), amount=amounts)
+    def call(self, owner, amount):
+        self.calls.append(Call(f"call-{len(self.calls)}", owner, amount))
+        self.attempt(self.calls[-1])
+
+    @rule(pick=picks, resume=st.booleans())
+    def repeat(self, pick, resume):
+        call = self.pick(self.calls, pick)
+        self.attempt(call, resume and call.approval)
+
+    @has_parked
+    @rule(pick=picks, names=panels, retry=st.booleans())
+    def approve(self, pick, names, retry):
+        call = self.pick(self.parked, pick)
+        for voter in names:
+            self.vote(call, voter)
+        if retry:
+            self.attempt(call)
+
+    @has_parked
+    @rule(pick=picks, voter=voters, scope=st.sampled_from(["tool", "arguments"]), then=amounts)
+    def grant(self, pick, voter, scope, then):
+        call = self.pick(self.parked, pick)
+        if self.vote(call, voter, grant=scope, until=timedelta(hours=1)):
+            made = self.guard.wait(self.guard.grants.list(tenant=self.tenant))
+            (id,) = {grant.id for grant in made} - self.grants.keys()
+            amount = call.amount if scope == "arguments" else None
+            self.grants[id] = Grant(call.owner, voter, amount, clock.now() + HOUR)
+            self.call(call.owner, then)
+
+    def vote(self, call, voter, **grant):
+        wanted = self.is_open(call) and self.policy.allows(voter, call) and voter not in call.voters
+        wanted = wanted and len(self.approvers_of(call)) < max(self.policy.needs(call.amount), 1)
+        vote = self.guard.approvals.approve(call.approval, by=self.as_(voter), **grant)
+        if counted := self.decide(call, voter, vote):
+            call.voters.add(voter)
+        # Once a call has enough approvers, or is forbidden, the guard may decline further votes.
+        assert counted or not wanted or self.policy.needs(call.amount) == NEVER
+        return counted
+
+    @has_parked
+    @rule(pick=picks, voter=voters)
+    def deny(self, pick, voter):
+        call = self.pick(self.parked, pick)
+        if self.decide(call, voter, self.guard.approvals.deny(call.approval, by=self.as_(voter))):
+            call.ending = "denied"
+        else:
+            assert not (self.is_open(call) and self.policy.allows(voter, call))
+
+    @precondition(lambda self: any(g.until > clock.now() for g in self.grants.values()))
+    @rule()
+    def revoke(self):
+        id = next(id for id, grant in self.grants.items() if grant.until > clock.now())
+        grant = self.grants.pop(id)
+        self.guard.wait(self.guard.grants.revoke(id, by=self.as_(grant.voter)))
+        self.seen["revoked"] += 1
+        self.call(grant.owner, grant.amount or 500)
+
+    @rule()
+    def let_time_pass(self):
+        """No multiple of this comes near an expiry, so real time cannot tip the balance."""
+        self.skip_ahead(0.8 * HOUR)
+        for grant in self.grants.values():
+            self.call(grant.owner, grant.amount or 500)
+
+    @rule()
+    def freeze_or_unfreeze(self):
+        switch = self.guard.freezes.unfreeze if self.frozen else self.guard.freezes.freeze
+        self.guard.wait(switch(by=ADMIN, tenant=self.tenant))
+        self.frozen = not self.frozen
+        self.repeat(0, resume=False)
+
+    @rule(policy=policies, retry=st.booleans())
+    def change_policy(self, policy, retry):
+        draft = self.shop.folder / "draft"
+        draft.write_text(policy.as_cedar())
+        draft.replace(self.shop.folder / "policy.cedar")
+        self.policy = policy
+        if retry:
+            self.repeat(0, resume=True)
+
+    @rule()
+    def restart(self):
+        self.shop.guards.pop().close()
+        self.shop.open()
+
+    @invariant()
+    def exactly_the_expected_refunds_were_made(self):
+        assert self.shop.refunds == self.effects
+
+    def teardown(self):
+        """No call may be left that would run without the approvals that it needs."""
+        if self.frozen:
+            self.freeze_or_unfreeze()
+        for call in self.calls:
+            self.attempt(call)
+        self.exactly_the_expected_refunds_were_made()
+
+
+def test_no_call_runs_without_the_approvals_it_needs_at_that_moment(
+    tmp_path, database_url, skip_ahead
+):
+    shop, seen = Shop(tmp_path / ".vendo", database_url), Counter()
+    tenants = map("tenant-{}".format, itertools.count())
+    shop.open()
+    try:
+        run_state_machine_as_test(
+            lambda: Desk(shop, next(tenants), skip_ahead, seen),
+            settings=settings(max_examples=40, stateful_step_count=20),
+        )
+    finally:
+        shop.guards.pop().close()
+
+    print(seen)
+    quorums = [(0, 0), (1, 0), (1, 1), (2, 2)]
+    ran = {f"ran with {needs} needed and {voting} voting" for needs, voting in quorums}
+    assert seen.keys() >= ran | {"denied", "expired", "frozen", "policy", "revoked"}
