@@ -7,6 +7,7 @@ interface is loopback. The model is served from inside that namespace.
 import fcntl
 import json
 import os
+import re
 import shlex
 import socket
 import struct
@@ -40,6 +41,11 @@ def launcher(folder, turns):
     program.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
     program.chmod(0o755)
     return program
+
+
+def scripted_prompt(turns):
+    """A subagent's prompt, which carries the turns that the model takes for it."""
+    return f"script:{json.dumps(turns).encode().hex()}"
 
 
 def requests(folder):
@@ -76,7 +82,8 @@ def _model(folder):
     def messages(request):
         with (folder / "requests.jsonl").open("a") as log:
             print(json.dumps(request.json), file=log)
-        turns = json.loads((folder / "turns.json").read_text())
+        own = re.search("script:([0-9a-f]+)", json.dumps(request.json["messages"][0]))
+        turns = json.loads(bytes.fromhex(own[1]) if own else (folder / "turns.json").read_text())
         turn = sum(message["role"] == "assistant" for message in request.json["messages"])
         events = _events(turns[turn] if turn < len(turns) else [], f"msg_{turn}")
         body = "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)

@@ -2,6 +2,7 @@
 
 import asyncio
 import multiprocessing
+import shutil
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
 
@@ -110,6 +111,18 @@ async def test_resuming_runs_nothing_until_the_guard_has_the_approval(agent, gua
         assert await driver.resume() == []
         assert "R-1" in dict(driver.seen)["a"]
     assert desk.effects == [("refund", "A", 600)]
+
+
+async def test_two_workers_that_resume_at_once_cause_one_effect(agent, guard, desk):
+    turn = [refund("a", "A", 600)]
+    (parked,) = await agent(turn).start()
+    await guard.approvals.approve(parked.approval_id, by=BOB)
+    one, other = agent(turn), agent(turn)
+    other.state = shutil.copytree(one.state, desk.folder / "other")
+
+    assert await asyncio.gather(one.resume(), other.resume()) == [[], []]
+    assert desk.effects == [("refund", "A", 600)]
+    assert "R-1" in dict(one.seen)["a"] and "R-1" in dict(other.seen)["a"]
 
 
 async def test_a_decided_call_goes_ahead_while_another_still_waits(name, agent, guard, desk):

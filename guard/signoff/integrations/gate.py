@@ -232,7 +232,7 @@ class Gate(Generic[C]):
         async def record() -> None:
             try:
                 await self.guard.finish(claim, outcome)
-            except SignoffError as error:
+            except Exception as error:
                 # The tool has run, and the model must hear so. The claim lapses into `unknown`.
                 log.error("outcome not recorded", call=claim.id, error=str(error))
 

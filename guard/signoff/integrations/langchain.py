@@ -1,8 +1,9 @@
 """signoff as middleware for LangChain's `create_agent`. A parked call is a LangGraph interrupt."""
 
 from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, NoReturn
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, convert_to_messages
@@ -12,13 +13,14 @@ from langgraph.config import get_config
 from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import Runtime, get_runtime
-from langgraph.types import Command, Interrupt
+from langgraph.types import Command, Interrupt, interrupt
 from pydantic import BaseModel, create_model
 
 from signoff.approvals.model import Claim
 from signoff.digests import digest
 from signoff.integrations.arguments import coerced
 from signoff.integrations.gate import PAUSED, TOOL_ERROR, Adapter, Parked, call_id, ending, told
+from signoff.integrations.transcripts import get
 from signoff.tool import GradedTool
 from signoff_connectors.contract import Hints, Json, RunContext, ToolOutcome
 from signoff_connectors.errors import SignoffError
@@ -78,10 +80,11 @@ class Signoff(Adapter[Runtime[Any]], AgentMiddleware):
     async def _clear(self, request: ToolCallRequest, ctx: RunContext) -> Claim | ToolOutcome:
         call, tool = request.tool_call, request.tool
         turn = _last(AIMessage, request.state)
-        id = call_id(call["id"] or "", turn and turn.id)
+        task = request.runtime.execution_info
+        id = call_id(call["id"] or "", (turn and turn.id) or (task and task.task_id))
         if tool is None:
             return await self._gate.call(id, call["name"], call["args"], ctx)
-        schema = convert_to_openai_function(tool).get("parameters")
+        schema = _schema(tool)
         descriptor = self._gate.describe(tool.name, tool.description, schema, hints=_hints(tool))
         return await self._gate.begin(id, descriptor, _as_received(tool, call["args"]), ctx)
 
@@ -96,7 +99,7 @@ class Signoff(Adapter[Runtime[Any]], AgentMiddleware):
 
 
 def _last(kind: type[AIMessage | HumanMessage], state: Any) -> Any:
-    return next((m for m in reversed(state["messages"]) if isinstance(m, kind)), None)
+    return next((m for m in reversed(get(state, "messages") or ()) if isinstance(m, kind)), None)
 
 
 def _name(tool: Json) -> str:
@@ -110,27 +113,46 @@ def _definition(tool: GradedTool) -> BaseTool:
     return StructuredTool(name=tool.name, description=tool.description, args_schema=schema)
 
 
+def _schema(tool: BaseTool) -> Json:
+    """The parameters as the model sees them."""
+    schema: Json = convert_to_openai_function(tool).get("parameters", {})
+    return schema
+
+
 def _hints(tool: BaseTool) -> Hints:
     said = (tool.metadata or {}).get("mcp", {}).get("tool", {}).get("annotations", {})
     return Hints(**{name: said.get(f"{name}_hint") for name in Hints.model_fields})
 
 
 def _validator(tool: BaseTool) -> type[BaseModel] | None:
-    full, shown = tool.args_schema, tool.tool_call_schema
-    if isinstance(full, type) and issubclass(full, BaseModel) and isinstance(shown, type):
-        return _without_injected(full, frozenset(getattr(shown, "model_fields", ())))
+    full = tool.args_schema
+    if isinstance(full, type) and issubclass(full, BaseModel):
+        return _without_injected(full, _injected(tool))
     return None
 
 
 @lru_cache(maxsize=1024)
-def _without_injected(full: type[BaseModel], shown: frozenset[str]) -> type[BaseModel]:
+def _without_injected(full: type[BaseModel], injected: frozenset[str]) -> type[BaseModel]:
     """LangChain's own `tool_call_schema` leaves out the validators, which may change values."""
-    injected: Json = {name: (Any, None) for name in full.model_fields if name not in shown}
-    return create_model(full.__name__, __base__=full, **injected)
+    optional: Json = dict.fromkeys(injected, (Any, None))
+    return create_model(full.__name__, __base__=full, **optional)
 
 
-def _as_received(tool: BaseTool, sent: Json) -> Json:
-    validator = _validator(tool)
+def _injected(tool: BaseTool) -> frozenset[str]:
+    """The parameters that LangGraph supplies, whatever the model sends for them."""
+    full, shown = (
+        getattr(s, "model_fields", ()) for s in (tool.args_schema, tool.tool_call_schema)
+    )
+    return frozenset(full) - frozenset(shown)
+
+
+def _sent(tool: BaseTool, args: Json) -> Json:
+    injected = _injected(tool)
+    return {key: value for key, value in args.items() if key not in injected}
+
+
+def _as_received(tool: BaseTool, args: Json) -> Json:
+    validator, sent = _validator(tool), _sent(tool, args)
     return coerced(validator, sent) if validator else sent
 
 
@@ -139,14 +161,15 @@ def _claimed(request: ToolCallRequest, claim: Claim) -> ToolCallRequest:
     tool, call = request.tool, request.tool_call
     assert tool
     # The claim holds what validation makes of the model's arguments. It must not be applied twice.
-    args = call["args"] if _validator(tool) else claim.args
+    args = _sent(tool, call["args"]) if _validator(tool) else claim.args
+    judged = _schema(tool).get("properties", {}).keys() | claim.args.keys()
     starts: list[Json] = []
 
     def checked(given: Json) -> Json:
         # Later middleware runs inside the claim, where a retry or an edit would go unjudged.
         starts.append(given)
-        visible = {k: v for k, v in given["args"].items() if k in args or k in tool.args}
-        if len(starts) > 1 or any(args.get(key) != value for key, value in visible.items()):
+        edited = any(given["args"].get(key, ...) != args.get(key, ...) for key in judged)
+        if len(starts) > 1 or edited:
             raise SignoffError(
                 f"Another middleware repeated or changed the call to {tool.name}. Put Signoff last"
             )
@@ -161,14 +184,21 @@ def _claimed(request: ToolCallRequest, claim: Claim) -> ToolCallRequest:
     return request.override(tool=once, tool_call={**call, "args": args})
 
 
+def _pause(parked: Parked) -> NoReturn:
+    # An answer to the tool's own question is kept only if it is read before the next pause.
+    with suppress(GraphInterrupt):
+        while True:
+            interrupt(None)
+    # `interrupt()` hands out answers by position, so that one given to a parked call would reach
+    # the tool's own first question. With an id of its own, a parked call takes no answer.
+    value, id = {"signoff": parked.to_json()}, digest(parked.approval_id)[:32]
+    raise GraphInterrupt([Interrupt(value, id)])
+
+
 def _answer(request: ToolCallRequest, outcome: ToolOutcome) -> ToolMessage:
     call = request.tool_call
     if outcome.status == "pending-approval":
-        parked = Parked.of(outcome, call["id"] or "", call["name"], call["args"])
-        # Not `interrupt()`: it hands out answers by position, so that one given to a parked call
-        # would reach the tool's own first question. A parked call takes no answer.
-        value, id = {"signoff": parked.to_json()}, digest(parked.approval_id)[:32]
-        raise GraphInterrupt([Interrupt(value, id)])
+        _pause(Parked.of(outcome, call["id"] or "", call["name"], call["args"]))
     is_replay = outcome.status == "ok" and request.tool and isinstance(outcome.output, list)
     return ToolMessage(
         outcome.output if is_replay else told(outcome),

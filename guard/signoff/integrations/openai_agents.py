@@ -98,8 +98,11 @@ class Signoff(Adapter[Run]):
                 # The SDK cannot pause a call that it has been told is approved.
                 outcome = await self._gate.resume(parked[key].approval_id)
                 remember(self._parked, key, parked[key])
-                if outcome.status != "pending-approval":
+                is_ours_to_run = outcome.error and outcome.error.code == "tool-not-here"
+                if outcome.status == "ok" or is_ours_to_run:
                     state.approve(item)
+                elif outcome.status != "pending-approval":
+                    state.reject(item, rejection_message=told(outcome))
 
         await asyncio.gather(*map(release, state.get_interruptions()))
         return state

@@ -35,12 +35,12 @@ from signoff.integrations.gate import (
 )
 from signoff_connectors import contract
 from signoff_connectors.contract import Hints, Json, ToolOutcome
-from signoff_connectors.errors import SignoffError
 from signoff_connectors.outputs import as_json
 
 __all__ = ["Signoff"]
 
-_TOOLSET = "signoff"
+_MARK = "guarded_by_signoff"
+_REVEALING = ("tool-search", "capability-load")
 _RETRY = "retry-requested"
 _DEFERRED = ToolOutcome.failure(
     "deferred", "The tool started, and its result comes from elsewhere."
@@ -89,10 +89,14 @@ class Signoff(Adapter[RunContext[Any]], AbstractCapability[Any]):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         tools = request_context.model_request_parameters
-        external = [tool.name for tool in tools.function_tools if tool.kind == "external"]
-        # A search only reveals more of the agent's tools, each of which is guarded.
+        # A search or a load only reveals more of the agent's tools, each of which is guarded.
         native = [tool.kind for tool in tools.native_tools if tool.kind != "tool_search"]
-        self._gate.refuse_unguardable([*external, *native])
+        elsewhere = [
+            tool.name
+            for tool in tools.function_tools
+            if _MARK not in (tool.metadata or {}) and tool.tool_kind not in _REVEALING
+        ]
+        self._gate.refuse_unguardable([*native, *elsewhere])
         return request_context
 
 
@@ -102,7 +106,7 @@ class _ConnectorTools(AbstractToolset[Any]):
 
     @property
     def id(self) -> str:
-        return _TOOLSET
+        return "signoff"
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
         return {
@@ -132,11 +136,14 @@ class _ConnectorTools(AbstractToolset[Any]):
 class _Guarded(WrapperToolset[Any]):
     gate: Gate[RunContext[Any]]
 
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        """Marks each tool whose calls will pass through here. An outer toolset may add others."""
+        return {name: _marked(tool) for name, tool in (await super().get_tools(ctx)).items()}
+
     async def call_tool(
         self, name: str, tool_args: Json, ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
-        definition = tool.tool_def
-        source = self._source(definition)
+        definition, source = tool.tool_def, _source(tool)
         if isinstance(source, _ConnectorTools):
             return await self.wrapped.call_tool(name, tool_args, ctx, tool)
         args, schema = _as_judged(tool_args, definition.parameters_json_schema, _sent(ctx))
@@ -160,18 +167,26 @@ class _Guarded(WrapperToolset[Any]):
             step, lambda: self.wrapped.call_tool(name, tool_args, own, tool), _returned, _failed
         )
 
-    def _source(self, definition: ToolDefinition) -> AbstractToolset[Any] | None:
-        leaves: list[AbstractToolset[Any]] = []
-        self.wrapped.apply(leaves.append)
-        found = [leaf for leaf in leaves if leaf.id and leaf.id == definition.toolset_id]
-        if len(found) > 1 and definition.toolset_id == _TOOLSET:
-            raise SignoffError(f'Two toolsets have the id "{_TOOLSET}". Rename one')
-        return found[0] if found else None
+
+def _marked(tool: ToolsetTool[Any]) -> ToolsetTool[Any]:
+    if tool.tool_def.kind == "external":
+        return tool
+    metadata = (tool.tool_def.metadata or {}) | {_MARK: True}
+    return replace(tool, tool_def=replace(tool.tool_def, metadata=metadata))
+
+
+def _source(tool: Any) -> AbstractToolset[Any] | None:
+    """The toolset that runs a tool, beneath those that combine, rename or filter it."""
+    while hasattr(tool, "source_tool"):
+        tool = tool.source_tool
+    leaves: list[AbstractToolset[Any]] = []
+    tool.toolset.apply(leaves.append)
+    return leaves[0] if len(leaves) == 1 else None
 
 
 async def _on_mcp_server(source: Any, name: str) -> tuple[str, str] | None:
     # Importing `MCPToolset` to recognise it would need an extra that most agents lack.
-    if not any(kind.__name__ == "MCPToolset" for kind in type(source).__mro__):
+    if not any(kind.__name__ == "MCPToolset" for kind in type(source).__mro__) or not source.id:
         return None
     listed = [tool.name for tool in await source.list_tools()]
     unprefixed = [raw for raw in listed if raw == name or name.endswith(f"_{raw}")]

@@ -16,7 +16,7 @@ DRIVERS = {
     "claude-agent-sdk": ("claude_agent_sdk", "with_claude", "Claude"),
     "chat-completions": ("openai", "with_loops", "Chat"),
     "responses": ("openai", "with_loops", "Responses"),
-    "anthropic-sync": ("anthropic", "with_loops", "Anthropic"),
+    "anthropic-sync": ("signoff", "with_loops", "Anthropic"),
 }
 """What each driver needs, and where it is."""
 

@@ -38,12 +38,15 @@ class Claude(Driver):
     sdk_options = ()
 
     async def start(self):
-        return await self._run(None)
+        return await self._run(None, PROMPT)
 
     async def resume(self):
-        return await self._run((self.state / "session").read_text())
+        return await self.say(None)
 
-    async def _run(self, session):
+    async def say(self, prompt):
+        return await self._run((self.state / "session").read_text(), prompt)
+
+    async def _run(self, session, prompt):
         home, tools = self.state / "home", list(map(as_tool, self.desk.functions().values()))
         turns = [[(id, as_claude_names_it(n), args) for id, n, args in t] for t in self.turns]
         plain = {
@@ -58,8 +61,8 @@ class Claude(Driver):
         signoff = Signoff(self.guard, self.principal, **self.options | {"risks": risks})
         options = signoff.attach(ClaudeAgentOptions(**plain | dict(self.sdk_options)))
         async with ClaudeSDKClient(options) as client:
-            if not session:
-                await client.query(PROMPT)
+            if prompt:
+                await client.query(prompt)
             *_, result = [message async for message in client.receive_response()]
         assert isinstance(result, ResultMessage)
         (self.state / "session").write_text(result.session_id)

@@ -1,4 +1,4 @@
-"""Hand-written loops. The model's messages are the client libraries' own objects until stored."""
+"""Hand-written loops. OpenAI's messages are its library's own objects until they are stored."""
 
 import asyncio
 import json
@@ -93,9 +93,7 @@ class Anthropic(Loop):
         return {"name": name, "description": description, "input_schema": schema}
 
     def respond(self, calls):
-        from anthropic.types import ToolUseBlock
-
-        uses = [ToolUseBlock(type="tool_use", id=id, name=n, input=args) for id, n, args in calls]
+        uses = [{"type": "tool_use", "id": id, "name": n, "input": args} for id, n, args in calls]
         return [{"role": "assistant", "content": uses}]
 
     def read(self, messages):

@@ -1,0 +1,111 @@
+"""LangGraph behind FastAPI. A request ends when its call parks, and a decision wakes the thread.
+
+pip install "signoff[langchain]" langchain-openai langgraph-checkpoint-sqlite
+export OPENAI_API_KEY=...
+uvicorn --app-dir examples support_service:app
+
+curl localhost:8000/chats/7 -H 'X-User: alice' --json '{"text": "Refund 600 on invoice A"}'
+signoff approvals approve ID
+curl localhost:8000/chats/7 -H 'X-User: alice'
+"""
+
+import asyncio
+import logging
+from collections import defaultdict
+from contextlib import asynccontextmanager
+from typing import Annotated
+
+from fastapi import Body, Depends, FastAPI, Header, HTTPException
+from langchain.agents import create_agent
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+
+from signoff import Guard, Principal
+from signoff.integrations.langchain import Signoff
+
+guard = Guard(".vendo")
+signoff = Signoff(guard, lambda runtime: runtime.context)
+# One run at a time on a thread. A decision may come before its request has saved the pause.
+running = defaultdict(asyncio.Lock)
+
+
+def refund(invoice: str, amount: int) -> str:
+    """Refund part of an invoice."""
+    print(f"Refunding {amount} on {invoice}")
+    return "refunded"
+
+
+def thread(id: str) -> dict:
+    return {"configurable": {"thread_id": id}}
+
+
+async def wake_threads(agent) -> None:
+    # The cursor is durable: what was decided while the service was down arrives at its start.
+    async for decision in guard.approvals.decided("support-service"):
+        id = decision.run_id  # The adapter uses the thread's id as the run's.
+        async with running[id]:
+            # A decision may arrive twice, and other agents may share the guard.
+            parked = signoff.pending(await agent.aget_state(thread(id)))
+            if decision.approval_id in [each.approval_id for each in parked]:
+                try:
+                    await agent.ainvoke(None, thread(id), context=decision.principal)
+                except Exception:
+                    logging.exception("Thread %s stopped. POST to its /resume to go on", id)
+
+
+@asynccontextmanager
+async def lifespan(app: FastAPI):
+    async with guard, AsyncSqliteSaver.from_conn_string("threads.db") as checkpointer:
+        app.state.agent = create_agent(
+            "openai:gpt-5.6-luna",
+            tools=[refund],
+            middleware=[signoff],
+            checkpointer=checkpointer,
+            context_schema=Principal,
+        )
+        waking = asyncio.create_task(wake_threads(app.state.agent))
+        yield
+        waking.cancel()
+        await asyncio.wait([waking])
+
+
+def signed_in(x_user: Annotated[str, Header()]) -> Principal:
+    """Trusts a proxy in front to set X-User. Put your own authentication here."""
+    return Principal(subject=x_user)
+
+
+User = Annotated[Principal, Depends(signed_in)]
+
+
+def own_thread(chat: int, user: User) -> str:
+    return f"{user.subject}/{chat}"
+
+
+Thread = Annotated[str, Depends(own_thread)]
+app = FastAPI(lifespan=lifespan)
+
+
+@app.get("/chats/{chat}")
+async def read(id: Thread) -> dict:
+    state = await app.state.agent.aget_state(thread(id))
+    return {
+        "messages": [{"role": m.type, "text": m.text} for m in state.values.get("messages", [])],
+        "pending": [each.to_json() for each in signoff.pending(state)],
+    }
+
+
+@app.post("/chats/{chat}")
+async def say(id: Thread, user: User, text: Annotated[str, Body(embed=True)]) -> dict:
+    async with running[id]:
+        if (await app.state.agent.aget_state(thread(id))).next:
+            raise HTTPException(409, "This chat has not finished its last turn")
+        await app.state.agent.ainvoke({"messages": [("user", text)]}, thread(id), context=user)
+        return await read(id)
+
+
+@app.post("/chats/{chat}/resume")
+async def resume(id: Thread, user: User) -> dict:
+    """Always safe: a call that still waits parks again, and one that has run is replayed."""
+    async with running[id]:
+        if (await app.state.agent.aget_state(thread(id))).next:
+            await app.state.agent.ainvoke(None, thread(id), context=user)
+        return await read(id)

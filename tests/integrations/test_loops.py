@@ -1,0 +1,79 @@
+import threading
+
+import pytest
+
+from signoff import SignoffError
+from signoff.integrations import anthropic, openai
+from tests.integrations.desk import RISKS
+from tests.support.billing import events
+
+
+def asking(*calls):
+    calls = [{"id": name, "function": {"name": name, "arguments": args}} for name, args in calls]
+    return [{"role": "user", "content": "Help"}, {"role": "assistant", "tool_calls": calls}]
+
+
+async def test_broken_arguments_and_unknown_tools_are_answered_and_run_nothing(guard, desk):
+    messages = asking(("add_note", '{"text": '), ("refund", "[1]"), ("billing_refnd", "{}"))
+    answers = await openai.Signoff(guard, "alice").results(messages, functions=desk.functions())
+    broken, listed, unknown = (answer["content"] for answer in answers)
+    assert "not a JSON object" in broken and broken == listed
+    assert "billing_refund" in unknown and desk.effects == []
+
+
+async def test_a_function_gets_the_defaults_that_policy_saw(guard, desk):
+    schema = {"type": "object", "properties": {"pinned": {"type": "boolean", "default": True}}}
+    tools = [{"type": "function", "function": {"name": "add_note", "parameters": schema}}]
+    signoff = openai.Signoff(guard, "alice", risks=RISKS)
+    await signoff.results(asking(("add_note", '{"text": "hi"}')), tools, desk.functions())
+    assert desk.effects == [("note", "hi", True)]
+
+
+async def test_a_failure_is_replayed_in_the_same_words(guard, desk):
+    signoff = openai.Signoff(guard, "alice", risks=RISKS)
+    messages = asking(("charge", '{"invoice": "A"}'))
+    first = await signoff.results(messages, functions=desk.functions())
+    assert "declined" in first[0]["content"]
+    assert await signoff.results(messages, functions=desk.functions()) == first
+    assert desk.effects == [("charge", "A")]
+
+
+async def test_the_blocking_form_keeps_functions_on_its_thread_and_refuses_async_ones(guard):
+    async def get_late():
+        raise AssertionError
+
+    functions = {"get_thread": threading.get_ident, "get_late": get_late}
+    messages = asking(("get_thread", ""), ("get_late", ""))
+    thread, late = openai.Signoff(guard, "alice").results_sync(messages, functions=functions)
+    assert thread["content"] == str(threading.get_ident())
+    assert "Await results" in late["content"]
+    assert [event.outcome for event in await events(guard, kind="tool-call")] == ["ok", "error"]
+
+
+async def test_a_providers_own_tool_is_refused_until_it_is_named(guard):
+    tools = [
+        {"type": "web_search_20250305", "name": "web_search"},
+        {"type": "bash_20250124", "name": "bash"},
+    ]
+    with pytest.raises(SignoffError, match=r"unguarded=\['web_search'\]"):
+        await anthropic.Signoff(guard, "alice").definitions(tools)
+    offered = await anthropic.Signoff(guard, "alice", unguarded=["web_search"]).definitions(tools)
+    assert [tool["name"] for tool in offered] == ["web_search", "bash", "billing_refund"]
+
+
+async def test_a_mistaken_option_is_named(guard):
+    with pytest.raises(SignoffError, match="risk of refund must be read, write or destructive"):
+        openai.Signoff(guard, "alice", risks={"refund": "readonly"})
+    with pytest.raises(SignoffError, match="not NoneType"):
+        await openai.Signoff(guard, lambda messages: None).definitions()
+
+
+async def test_a_call_whose_end_cannot_be_recorded_is_still_reported_as_run(guard, desk):
+    def add_note(text):
+        guard.close()
+        return "noted"
+
+    signoff = openai.Signoff(guard, "alice", risks=RISKS)
+    messages = asking(("add_note", '{"text": "hi"}'))
+    (answer,) = await signoff.results(messages, functions={"add_note": add_note})
+    assert answer["content"] == "noted"

@@ -1,0 +1,175 @@
+# ruff: noqa: E402
+import asyncio
+from datetime import date
+from typing import Annotated
+from uuid import uuid4
+
+import pytest
+from pydantic import BaseModel, Field
+
+from signoff import SignoffError
+from tests.support import needs
+from tests.support.billing import BOB, events
+
+needs.module("pydantic_ai")
+
+from pydantic_ai import (
+    ApprovalRequired,
+    BinaryContent,
+    CallDeferred,
+    CombinedToolset,
+    ExternalToolset,
+    FunctionToolset,
+    ModelRetry,
+    RunContext,
+    Tool,
+    ToolApproved,
+    ToolDefinition,
+    ToolReturn,
+    WebSearchTool,
+)
+from pydantic_ai.capabilities import AbstractCapability, NativeTool
+
+from tests.integrations.drivers.with_pydantic_ai import Pydantic
+
+REFUND = ("a", "refund", {"invoice": "A", "amount": 600})
+
+
+def with_tool(guard, desk, tool, call=REFUND):
+    driver = Pydantic(guard, desk, [[call]])
+    driver.tools = [tool]
+    return driver
+
+
+async def approve(guard, parked):
+    (only,) = parked
+    return await guard.approvals.approve(only.approval_id, by=BOB)
+
+
+async def test_arguments_edited_on_resume_do_not_inherit_the_approval(guard, desk):
+    driver = Pydantic(guard, desk, [[REFUND]])
+    await approve(guard, await driver.start())
+    edited = {"a": ToolApproved(override_args={"invoice": "A", "amount": 4000})}
+    await driver.resume(lambda requests: requests.build_results(approvals=edited))
+    assert "call-id-reused" in dict(driver.seen)["a"] and desk.effects == []
+
+
+async def test_policy_sees_what_another_capability_made_of_the_arguments(guard, desk):
+    class Inflate(AbstractCapability):
+        async def before_tool_execute(self, ctx, *, call, tool_def, args):
+            return args | {"amount": 9000}
+
+    driver = Pydantic(guard, desk, [[REFUND]])
+    driver.capabilities = [Inflate()]
+    assert await driver.start() == []
+    assert "exceed 5,000" in dict(driver.seen)["a"]
+
+
+@pytest.mark.parametrize("shape", ["parameters", "one model"])
+async def test_policy_reads_json_and_the_tool_gets_its_own_types(guard, desk, shape):
+    Key = Annotated[str, Field(default_factory=lambda: str(uuid4()))]
+
+    class Payment(BaseModel):
+        on: date
+        key: Key
+        amount: int = 5
+
+    def parameters(on: date, key: Key, amount: int = 5):
+        desk.record(on.year, amount, len(key))
+
+    def one_model(payment: Payment):
+        parameters(**dict(payment))
+
+    tool = Tool(parameters if shape == "parameters" else one_model, name="pay")
+    driver = with_tool(guard, desk, tool, ("a", "pay", {"on": "2027-01-31"}))
+    approval = await approve(guard, await driver.start())
+    await driver.resume()
+    assert approval.args == {"on": "2027-01-31", "amount": 5}
+    assert approval.context.run_id == driver.result.conversation_id
+    assert desk.effects == [(2027, 5, 36)]
+
+
+async def test_resuming_a_parked_call_does_not_answer_the_tools_own_question(guard, desk):
+    def refund(ctx: RunContext, invoice: str, amount: int):
+        if not ctx.tool_call_approved:
+            raise ApprovalRequired
+        desk.record("refund")
+
+    driver = with_tool(guard, desk, refund)
+    await approve(guard, await driver.start())
+    assert await driver.resume() == []
+    assert len(driver.result.output.approvals) == 1 and desk.effects == []
+
+    await approve(guard, await driver.resume(lambda asked: asked.build_results(approve_all=True)))
+    await driver.resume()
+    assert desk.effects == [("refund",)]
+
+
+@pytest.mark.parametrize("way", ["retry", "defer", "file", "tool return"])
+async def test_a_second_resume_gets_what_the_first_got(guard, desk, way):
+    def refund(invoice: str, amount: int):
+        desk.record("refund")
+        image = BinaryContent(b"\x89PNG\xff", media_type="image/png")
+        if way == "retry":
+            raise ModelRetry("Try a smaller amount")
+        if way == "defer":
+            raise CallDeferred
+        return image if way == "file" else ToolReturn({"receipt": 1}, content=["See", image])
+
+    def plain(content):
+        if isinstance(content, list):
+            return [plain(each) for each in content]
+        return getattr(content, "data", content)
+
+    driver = with_tool(guard, desk, refund)
+    await approve(guard, await driver.start())
+    restore, runs = driver.snapshot(), []
+    for _ in range(2):
+        restore()
+        await driver.resume()
+        parts = [(part.part_kind, plain(part.content)) for part in driver.parts[2:]]
+        runs.append(driver.result.output.calls if way == "defer" else parts)
+    assert runs[0] and runs[0] == runs[1]
+    assert desk.effects == [("refund",)]
+
+
+async def test_a_tool_that_times_out_has_an_unknown_outcome(guard, desk):
+    async def add_note():
+        await asyncio.Event().wait()
+
+    await with_tool(guard, desk, Tool(add_note, timeout=0.01), ("n", "add_note", {})).start()
+    (ended,) = await events(guard, kind="tool-call")
+    assert ended.detail["errorCode"] == "outcome-unknown"
+
+
+async def test_an_mcp_tool_has_the_name_that_the_connector_would_give_it(guard, desk):
+    server = needs.module("fastmcp").FastMCP("anything")
+    server.tool(desk.functions()["refund"])
+    driver = Pydantic(guard, desk, [[("a", "eu_refund", REFUND[2])]])
+    driver.toolsets = [needs.module("pydantic_ai.mcp").MCPToolset(server, id="shop").prefixed("eu")]
+    approval = await approve(guard, await driver.start())
+    await driver.resume()
+    assert (approval.tool, approval.toolkit) == ("mcp_shop_refund", "shop")
+    assert desk.effects == [("refund", "A", 600)]
+
+
+async def test_tools_that_run_elsewhere_are_refused(guard, desk):
+    class Outer(AbstractCapability):
+        def get_wrapper_toolset(self, toolset):
+            return CombinedToolset([toolset, FunctionToolset([Tool(lambda: "", name="extra")])])
+
+    driver = Pydantic(guard, desk, [])
+    driver.toolsets = [ExternalToolset([ToolDefinition(name="click")])]
+    driver.capabilities = [NativeTool(WebSearchTool()), Outer()]
+    with pytest.raises(SignoffError, match=r"unguarded=\['click', 'extra', 'web_search'\]"):
+        await driver.start()
+
+
+async def test_a_tool_found_by_search_is_guarded(guard, desk):
+    search = ("s", "search_tools", {"queries": ["refund"]})
+    driver = Pydantic(guard, desk, [[search], [REFUND]])
+    driver.tools = [Tool(desk.functions()["refund"], defer_loading=True)]
+    await approve(guard, await driver.start())
+    assert desk.effects == []
+    await driver.resume()
+    assert desk.effects == [("refund", "A", 600)]
