@@ -26,6 +26,18 @@ CONTENT = {
     "test_multiple_content_types": [TEXT, IMAGE, RESOURCE],
 }
 ANY = {"type": "object"}
+STRING = {"type": "string"}
+CONTACT = {
+    "$schema": "https://json-schema.org/draft/2020-12/schema",
+    **ANY,
+    "$defs": {"address": {"$anchor": "addressDef", **ANY, "properties": {"city": STRING}}},
+    "properties": {"address": {"$ref": "#/$defs/address"}, "phone": STRING, "email": STRING},
+    "allOf": [{"anyOf": [{"required": ["phone"]}, {"required": ["email"]}]}],
+    "if": {"required": ["address"]},
+    "then": {"required": ["phone"]},
+    "else": {"required": ["email"]},
+    "additionalProperties": False,
+}
 SCHEMAS = {
     "get_entries": ANY,
     "add_entry": ANY,
@@ -35,6 +47,9 @@ SCHEMAS = {
     "test_simple_text": ANY,
     "test_error_handling": ANY,
     "test_tool_with_progress": ANY,
+    "test_trigger_tool_change": ANY,
+    "test_header": {**ANY, "properties": {"region": {**STRING, "x-mcp-header": "Region"}}},
+    "json_schema_2020_12_tool": CONTACT,
 }
 
 writing = threading.Lock()
@@ -52,8 +67,8 @@ def call(name, arguments=None, _meta=None):
         with writing, LEDGER.open("a") as ledger:
             print(arguments["entry"], file=ledger)
         time.sleep(arguments.get("seconds", 0))
-    if name == "add_tool":
-        SCHEMAS[arguments["name"]] = ANY
+    if name in ("add_tool", "test_trigger_tool_change"):
+        SCHEMAS[arguments.get("name", f"get_{len(SCHEMAS)}")] = ANY
         send(method="notifications/tools/list_changed")
     for done in (0, 50, 100) if token is not None else ():
         progress = {"progressToken": token, "progress": done, "total": 100}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -98,3 +99,18 @@ async def test_a_container_is_named_gets_secrets_by_name_and_is_removed(
     assert started["args"] == ["run", "--name", container, *options]
     assert started["env"].items() >= {**env, "DOCKER_CONTEXT": "stand-in"}.items()
     assert removed["args"] == ["rm", "-f", container]
+
+
+@pytest.mark.parametrize(("program", "is_runner"), [("npx", True), ("uvx", True), ("node", False)])
+async def test_only_a_package_runner_gets_the_hosts_proxy_and_never_its_password(
+    scripted, tmp_path, monkeypatch, program, is_runner
+):
+    (tmp_path / program).symlink_to(shutil.which("env"))
+    monkeypatch.setenv("HTTPS_PROXY", "http://proxy.example:3128")
+    monkeypatch.setenv("HTTP_PROXY", "http://me:hunter2@proxy.example:3128")
+    connector = mcp_connector(command=[tmp_path / program, *scripted.command], name="s")
+    scripted.connectors.append(connector)
+
+    env = (await run(connector, "env")).output["structuredContent"]["env"]
+
+    assert ("HTTPS_PROXY" in env, "HTTP_PROXY" in env) == (is_runner, False)

@@ -60,8 +60,10 @@ async def serve_stdio(guard: Guard, principal: Principal = LOCAL_AGENT) -> None:
     with _on_signals(closing.set):
         chores = [asyncio.create_task(keep_up()), asyncio.create_task(close_when_asked())]
         try:
-            async with stdio_server(cast(Any, pipes), cast(Any, pipes)) as streams:
-                await door.server.run(*streams, door.server.create_initialization_options())
+            async with stdio_server(cast(Any, pipes), cast(Any, pipes)) as (incoming, outgoing):
+                await door.server.run(
+                    incoming, outgoing, door.server.create_initialization_options()
+                )
         finally:
             for chore in chores:
                 chore.cancel()

@@ -112,7 +112,9 @@ class Installation:
             return
         place, name = self._door_at
         door = servers_at(self._document, place)[name]
-        if not isinstance(door.get("env") or {}, dict) or not isinstance(door.get("args"), list):
+        if not isinstance(door.get("env") or {}, dict) or not isinstance(
+            door.get("args", []), list
+        ):
             raise ConfigError(
                 f'{self._file}: "{name}" needs a list in "args" and an object in "env"'
             )
@@ -179,7 +181,7 @@ class Installation:
         while name in servers:
             name += "-door"
         servers[name] = door
-        args = door.get("args", [])
+        args = [*str(door.get("command")).split(), *door.get("args", [])]
         options = args[args.index("door") + 1 :] if "door" in args else []
         door |= door_command(self._folder)
         door["args"] += options
