@@ -8,6 +8,7 @@ short one.
 
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
+from itertools import repeat
 from operator import itemgetter
 from typing import Any
 
@@ -19,6 +20,8 @@ SEGMENT = 32 * BLOCK
 
 Row = tuple[int, int, int, bytes]
 """Segment, term id, the first event with the term, and a bitmap that starts at that event."""
+
+START = itemgetter(2)
 
 Bitmaps = dict[int, int]
 """By the first index of a block, a number whose bit `n` stands for the block's event `n`."""
@@ -58,9 +61,13 @@ def traits_of(event: Json, targets: list[Any] | None) -> Traits:
     )
 
 
-def term_id(name: str, value: str) -> int:
+def term_ids(name: str, values: Iterable[str]) -> Iterator[int]:
     """A term is a filter's name and one value of it."""
-    return int.from_bytes(blake2b(f"{name}={value}".encode(), digest_size=8).digest(), signed=True)
+    prefix = blake2b(f"{name}=".encode(), digest_size=8)
+    for value in values:
+        term = prefix.copy()
+        term.update(value.encode())
+        yield int.from_bytes(term.digest(), signed=True)
 
 
 class Block:
@@ -77,12 +84,11 @@ class Block:
         return _bits_by_value(list(map(itemgetter(FILTERS.index(name)), self._traits)))
 
     def rows(self) -> list[Row]:
-        first = self.first
-        return [
-            _row(term_id(name, value), first, bits)
-            for name, values in zip(FILTERS, zip(*self._traits, strict=True), strict=True)
-            for value, bits in _bits_by_value(values).items()
-        ]
+        rows: list[Row] = []
+        for name, values in zip(FILTERS, zip(*self._traits, strict=True), strict=True):
+            found = _bits_by_value(values)
+            rows += map(_row, term_ids(name, found), repeat(self.first), found.values())
+        return rows
 
 
 def _bits_by_value(values: Sequence[Any]) -> dict[str, int]:
@@ -132,7 +138,7 @@ def _insert(conn: Connection, rows: Sequence[Row]) -> None:
 
 def bitmaps(conn: Connection, segment: int, name: str, values: Iterable[str]) -> Bitmaps:
     """The events of a segment that have any of these values for a filter."""
-    ids = [term_id(name, value) for value in values]
+    ids = list(term_ids(name, values))
     rows = conn.execute(
         "SELECT start, bits FROM signoff_event_index"
         f" WHERE segment = ? AND term IN ({placeholders(ids)})",
@@ -145,9 +151,10 @@ def bitmaps(conn: Connection, segment: int, name: str, values: Iterable[str]) ->
     return found
 
 
-def segment_rows(conn: Connection, segment: int) -> list[Row]:
+def stored_rows(conn: Connection, segment: int) -> list[Row]:
+    """A segment's rows, in order of their first event."""
     sql = "SELECT segment, term, start, bits FROM signoff_event_index WHERE segment = ?"
-    return conn.execute(sql, (segment,)).fetchall()
+    return sorted(conn.execute(sql, (segment,)).fetchall(), key=START)
 
 
 def first_difference(first: int, rows: set[Row], others: set[Row]) -> int:
@@ -170,7 +177,7 @@ def forget_targets(conn: Connection, index: int, targets: Iterable[str]) -> None
     """Stop an event from being found by these targets."""
     first = index - index % BLOCK
     where = "FROM signoff_event_index WHERE segment = ? AND term = ? AND start BETWEEN ? AND ?"
-    for term in (term_id("target", target) for target in targets):
+    for term in term_ids("target", targets):
         key = (index // SEGMENT, term, first, index)
         if row := conn.execute(f"SELECT start, bits {where}", key).fetchone():
             bits = int.from_bytes(row[1], "little") << row[0] - first

@@ -7,7 +7,7 @@ from signoff.audit.settings import Retention
 from signoff_audit import Query, signing
 from signoff_audit.checkpoints import log_keys
 from signoff_audit.events import Entry
-from signoff_audit.search import BLOCK, term_id
+from signoff_audit.search import BLOCK, term_ids
 from signoff_connectors.contract import Principal
 from signoff_connectors.errors import ConfigError, NotFound
 from tests.audit.logs import AUDITOR
@@ -48,7 +48,7 @@ async def test_erasing_a_subject_is_logged_and_the_log_still_verifies(log):
 
 async def test_erasing_a_target_takes_it_out_of_the_search_index_too(log):
     await log.grow(BLOCK + 30)
-    term = term_id("target", "customer:4")
+    [term] = term_ids("target", ["customer:4"])
     await log.trail.erase(target="customer:4", tenant="tenant-0", by=AUDITOR, compact=False)
     assert (await log.trail.verify()).ok
     assert {e.principal.tenant for e in await log.trail.events(Query(target="customer:4"))} == {

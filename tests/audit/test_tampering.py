@@ -4,7 +4,7 @@ import pytest
 
 from signoff_audit import Query
 from signoff_audit.merkle import leaf_hash
-from signoff_audit.search import BLOCK, term_id
+from signoff_audit.search import BLOCK, term_ids
 
 COPY = "at, kind, subject, tool, risk, outcome, leaf, body FROM signoff_events"
 
@@ -132,7 +132,7 @@ async def test_bytes_that_are_not_text_are_reported_like_any_other_edit(local_lo
 async def test_an_event_cannot_be_hidden_from_a_filter(log):
     await log.grow(BLOCK + 5)
     assert (await log.trail.verify()).ok
-    log.sql("DELETE FROM signoff_event_index WHERE term = ?", term_id("run", "run-7"))
+    log.sql("DELETE FROM signoff_event_index WHERE term = ?", *term_ids("run", ["run-7"]))
     assert await log.trail.events(Query(run="run-7")) == []
 
     [problem] = (await log.trail.verify()).problems

@@ -4,6 +4,7 @@ Besides the events, it checks everything derived from them (columns, tree nodes,
 index), so that nothing can be hidden from a filter or left without a proof.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -187,22 +188,22 @@ class _IndexCheck:
         self._conn, self._findings = conn, findings
         self.size = search.indexed_size(conn)
         self._segment = -1
-        self._stored: dict[int, set[search.Row]] = {}
+        self._stored: list[search.Row] = []
         if self.size % BLOCK or self.size > log_size(conn):
             findings.fail("the search index claims to cover events that it cannot")
 
     def compare(self, block: Block) -> None:
         if self._segment != block.first // SEGMENT:
-            self._load(block.first // SEGMENT)
-        stored, expected = self._stored.pop(block.first, set()), set(block.rows())
-        if stored != expected:
-            odd = search.first_difference(block.first, stored, expected)
+            self._segment = block.first // SEGMENT
+            self._stored = search.stored_rows(self._conn, self._segment)
+        low, high = (
+            bisect_left(self._stored, edge, key=search.START)
+            for edge in (block.first, block.first + BLOCK)
+        )
+        stored, expected = self._stored[low:high], set(block.rows())
+        if len(stored) != len(expected) or not expected.issuperset(stored):
+            odd = search.first_difference(block.first, set(stored), expected)
             self._findings.fail("the search index was changed, so filters misreport it", odd)
-
-    def _load(self, segment: int) -> None:
-        self._segment, self._stored = segment, {}
-        for row in search.segment_rows(self._conn, segment):
-            self._stored.setdefault(row[2] - row[2] % BLOCK, set()).add(row)
 
 
 class _Scan:
