@@ -128,6 +128,23 @@ async def test_after_a_restore_calls_are_blocked_until_the_break_is_acknowledged
     assert (await guard.audit.verify()).ok
 
 
+async def test_an_approval_used_since_a_backup_does_not_run_again_after_its_restore(local_shop):
+    database, backup = local_shop.folder / "data/signoff.db", local_shop.folder / "backup.db"
+    async with local_shop.open() as guard:
+        parked = await guard.call(refund(), ALICE)
+        await guard.approvals.approve(parked.approval_id, by=BOB)
+        copy_database(database, backup)
+        await guard.call(refund(), ALICE)
+    copy_database(backup, database)
+
+    guard = local_shop.open()
+    await guard.audit.acknowledge(by=AUDITOR, reason="restored")
+
+    assert (await guard.call(refund(), ALICE)).is_unknown
+    assert local_shop.refunds == [500]
+    assert (await guard.audit.verify()).ok
+
+
 def section(html, name):
     return html.split(f'<section id="{name}"')[1].split("</section>")[0]
 

@@ -91,6 +91,13 @@ class Endings:
             tx.log.append(self.journal.expiry(record, tx.now))
             self.end(tx, record, "expired", ToolOutcome.block("expired", _EXPIRED), "guard")
 
+    def doubt_parked(self, tx: Transaction) -> None:
+        """After a restore, a call that looks parked may have been approved and run since."""
+        outcome = ToolOutcome.unknown("The guard's records were restored from an earlier time")
+        for state in records.PARKED:
+            for record in records.scan(tx.db, "attended = 1 AND state = ?", (state,)):
+                self.end(tx, record, "unknown", outcome, "guard")
+
     async def sweep(self) -> None:
         """Lapse every overdue call, whichever process it came through."""
 

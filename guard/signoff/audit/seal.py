@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -116,7 +117,9 @@ class Seal:
             # The checkpoint is in the database and in memory, so calls need not stop for this.
             log.warning("checkpoint file not written", error=str(error))
 
-    async def acknowledge(self, *, by: Principal, reason: str) -> Checkpoint:
+    async def acknowledge(
+        self, *, by: Principal, reason: str, first: Callable[[Transaction], None]
+    ) -> Checkpoint:
         """Go on from the log as it now stands, and record that it broke and who accepted that."""
         await self.open()
         if not self.broken:
@@ -137,7 +140,9 @@ class Seal:
 
         def start_over(tx: Transaction) -> Checkpoint:
             # Payloads of deleted events would be in the way of the new events' own.
-            tx.db.execute("DELETE FROM signoff_payloads WHERE idx >= ?", (tx.log.append(entry),))
+            tx.db.execute("DELETE FROM signoff_payloads WHERE idx >= ?", (log_size(tx.db),))
+            first(tx)
+            tx.log.append(entry)
             tx.log.flush()
             tree = signing.rebuild(tx.db)
             head = Checkpoint.sign(verifier.name, tree.size, tree.root(), key)

@@ -8,11 +8,13 @@ from collections.abc import AsyncGenerator
 from datetime import UTC, datetime
 from pathlib import Path
 
+from signoff.approvals.endings import Endings
 from signoff.audit import erasing, exporting
 from signoff.audit.erasing import Erasure
 from signoff.audit.exporting import Export
 from signoff.audit.seal import Seal
 from signoff.audit.settings import Retention
+from signoff.journal import Journal
 from signoff.store import Store
 from signoff_audit import activity, checkpoints, erasure, queries, story
 from signoff_audit.activity import Activity
@@ -22,6 +24,7 @@ from signoff_audit.exports import Format
 from signoff_audit.log import log_size
 from signoff_audit.notes import Checkpoint, VerifierKey, to_base64
 from signoff_audit.queries import Query
+from signoff_audit.redaction import Redactor
 from signoff_audit.sql import Connection
 from signoff_audit.story import Story
 from signoff_audit.verification import Progress, Verification, verify_database
@@ -237,8 +240,12 @@ class Trail:
         return hold
 
     async def acknowledge(self, *, by: Principal, reason: str) -> SignedHead:
-        """Let calls run again after a break, such as a restored backup. The break stays logged."""
-        await self._seal.acknowledge(by=by, reason=reason)
+        """Let calls run again after a break, such as a restored backup. The break stays logged.
+
+        Parked calls become unknown, since they may have run in the stretch that was lost.
+        """
+        endings = Endings(self._store, Journal(Redactor()))
+        await self._seal.acknowledge(by=by, reason=reason, first=endings.doubt_parked)
         return await self.checkpoint()
 
     async def rotate_key(
