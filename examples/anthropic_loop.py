@@ -1,6 +1,6 @@
 """A hand-written loop on Anthropic's Messages API. The marked lines replace its dispatch.
 
-    pip install signoff anthropic
+    pip install . anthropic
     export ANTHROPIC_API_KEY=...
     python examples/anthropic_loop.py
 

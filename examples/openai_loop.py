@@ -1,6 +1,6 @@
 """A hand-written loop on OpenAI's Chat Completions. The marked lines replace its dispatch.
 
-    pip install signoff openai
+    pip install . openai
     export OPENAI_API_KEY=...
     python examples/openai_loop.py
 

@@ -1,6 +1,6 @@
 """LangGraph behind FastAPI. A request ends when its call parks, and a decision wakes the thread.
 
-pip install "signoff[langchain]" langchain-openai langgraph-checkpoint-sqlite
+pip install ".[langchain]" langchain-openai langgraph-checkpoint-sqlite
 export OPENAI_API_KEY=...
 uvicorn --app-dir examples support_service:app
 

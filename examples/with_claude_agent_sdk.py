@@ -1,6 +1,6 @@
 """An agent of the Claude Agent SDK. The marked lines are all that signoff adds.
 
-    pip install "signoff[claude-agent-sdk]"
+    pip install ".[claude-agent-sdk]"
     export ANTHROPIC_API_KEY=...
     python examples/with_claude_agent_sdk.py
 

@@ -1,6 +1,6 @@
 """A LangChain agent. The marked lines are all that signoff adds.
 
-    pip install "signoff[langchain]" langchain-openai
+    pip install ".[langchain]" langchain-openai
     export OPENAI_API_KEY=...
     python examples/with_langchain.py
 

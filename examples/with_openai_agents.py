@@ -1,6 +1,6 @@
 """An agent of the OpenAI Agents SDK. The marked lines are all that signoff adds.
 
-    pip install "signoff[openai-agents]"
+    pip install ".[openai-agents]"
     export OPENAI_API_KEY=...
     python examples/with_openai_agents.py
 

@@ -1,6 +1,6 @@
 """A Pydantic AI agent. The marked lines are all that signoff adds.
 
-    pip install "signoff[pydantic-ai]" "pydantic-ai-slim[openai]"
+    pip install ".[pydantic-ai]" "pydantic-ai-slim[openai]"
     export OPENAI_API_KEY=...
     python examples/with_pydantic_ai.py
 

@@ -35,7 +35,7 @@ def _unset(text: str | None, setting: str) -> list[str]:
 
 
 def _extra() -> list[str]:
-    return [] if find_spec("web3") else ["the onchain extra (pip install 'signoff[onchain]')"]
+    return [] if find_spec("web3") else ["signoff's onchain extra"]
 
 
 def _node(settings: OnchainSettings) -> list[str]:

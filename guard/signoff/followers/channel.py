@@ -35,7 +35,7 @@ class Channel:
             import apprise
         except ModuleNotFoundError:
             raise ConfigError(
-                f"{place}: notices need Apprise. Install it with: pip install 'signoff[notify]'"
+                f"{place}: notices need Apprise. Install signoff's notify extra"
             ) from None
 
         asset = apprise.AppriseAsset(
