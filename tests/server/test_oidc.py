@@ -10,6 +10,7 @@ from signoff.server import cookies
 from signoff.server.oidc import principal_from
 from signoff.server.settings import OidcSettings
 from tests.server.steps import logged, park
+from tests.support import needs
 from tests.support.billing import Shop
 from tests.support.databases import free_port
 from tests.support.oidc import consent, oidc_provider
@@ -26,7 +27,7 @@ ACCOUNTS = {
 def replicas(common_shop: Shop):
     """Two replicas that people reach under the first one's address."""
     port = free_port()
-    url = f"http://127.0.0.1:{port}"
+    url = f"http://localhost:{port}"  # Another site than the provider's, as cookies see it.
     with ExitStack() as stack:
         oidc = stack.enter_context(oidc_provider([url], ACCOUNTS))
         roles = {"rolesClaim": "groups", "roles": {"finance": ["approver"]}}
@@ -34,10 +35,11 @@ def replicas(common_shop: Shop):
         guards = [common_shop.open(), common_shop.open()]
         for guard in guards:
             stack.callback(guard.close)
-        yield (
-            stack.enter_context(serve(guards[0], port=port)),
-            stack.enter_context(serve(guards[1])),
-        )
+        first = stack.enter_context(serve(guards[0], port=port))
+        second = stack.enter_context(serve(guards[1]))
+        for replica in (first, second):
+            replica.url = replica.url.replace("127.0.0.1", "localhost")
+        yield first, second
 
 
 def callback_for(browser, login, next="/"):
@@ -57,6 +59,23 @@ def test_a_person_signs_in_lands_where_they_were_going_and_approves(replicas, co
     assert eventually(lambda: common_shop.refunds) == [500]
     voter = logged(service, kind="approval")[-1].detail["voter"]
     assert (voter["subject"], voter["roles"], voter["signIn"]) == ("bob", ["approver"], "oidc")
+
+
+def test_a_real_browser_follows_a_link_through_the_provider_and_back(replicas):
+    playwright = needs.module("playwright.sync_api")
+    link = f"{replicas[0].url}/tools?q=refund"
+    with playwright.sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=needs.program("chromium")).new_page()
+        page.goto(link)
+        page.get_by_role("link", name="single sign-on").click()
+        page.fill("[name=login]", "bob")
+        page.fill("[name=password]", "any")
+        page.get_by_role("button", name="Sign-in").click()
+        page.get_by_role("button", name="Continue").click()
+
+        page.wait_for_url(link)
+        assert "billing_refund" in page.content()
+        assert page.evaluate("document.cookie") == ""
 
 
 def test_groups_that_the_mapping_does_not_name_give_no_role(replicas):

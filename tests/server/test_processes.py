@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +17,20 @@ from tests.server.steps import logged
 from tests.support import needs
 from tests.support.service import Served, csrf_of, eventually, post_form
 from tests.support.standin import Reply, StandIn
+
+TRACE = b"the agent's span"
+
+HOST = """
+import socket, sys, uvicorn
+from fastapi import FastAPI
+from signoff import Guard
+from signoff.server import create_app
+
+host, listener = FastAPI(), socket.create_server(("127.0.0.1", 0))
+host.mount("/guard", create_app(Guard(sys.argv[1])))
+print(listener.getsockname()[1], flush=True)
+uvicorn.Server(uvicorn.Config(host, log_level="warning")).run([listener])
+"""
 
 
 def wire(id):
@@ -103,6 +118,7 @@ def test_sigterm_lets_a_running_call_end_closes_streams_and_signs_the_log(
         admin, code = service.http(), process.stdout.readline().rpartition("code=")[2].strip()
         post_form(admin, "/sign-in/link", code=code)
         alice = service.api("alice", "caller")
+        alice.headers["traceparent"] = f"00-{TRACE.hex()}-00000000000000a1-01"
         (tmp_path / "gate").touch()
         running = alice.post("/v1/calls", json=wire("private")).json()["approvalId"]
         admin.post(f"/v1/approvals/{running}/approve", headers={"X-CSRF-Token": csrf_of(admin)})
@@ -126,4 +142,18 @@ def test_sigterm_lets_a_running_call_end_closes_streams_and_signs_the_log(
         assert signed == guard.wait(guard.audit.count())
     spans = b"".join(request.body for request in collector.requests)
     assert b"execute_tool mcp_bank_send_wire" in spans and b"POST /v1/calls" in spans
+    assert TRACE in spans
     assert [word for word in ("alice", "private", code) if word.encode() in spans] == []
+
+
+def test_an_open_stream_does_not_hold_up_a_hosts_shutdown(office):
+    guard, command = office.open(), [sys.executable, "-c", HOST, office.folder]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as host, ExitStack() as stack:
+        stack.callback(host.kill)
+        url = f"http://127.0.0.1:{host.stdout.readline().strip()}/guard"
+        auditor = stack.enter_context(closing(Served(url, guard))).api("aud", "auditor")
+        stack.enter_context(auditor.stream("GET", "/v1/streams/audit"))
+
+        host.terminate()
+
+        assert host.wait(20) == -signal.SIGTERM

@@ -70,9 +70,7 @@ def create(
         common.print_json(made)
     else:
         common.say(made.token)
-        common.warn(
-            f"Token {made.id} lasts until {made.expires_at:%Y-%m-%d %H:%M} UTC, and is shown only once."
-        )
+        common.warn(f"Token {made.id} is shown only once. It expires on {made.expires_at.date()}.")
     if unusable := {"approver", "admin"}.intersection(named) - made.identity().powers:
         common.warn(
             f"An agent's token never decides, so only policy sees its role {min(unusable)}."

@@ -22,6 +22,8 @@ def operation_id(route: APIRoute) -> str:
 class DescribedApp(FastAPI):
     def openapi(self) -> dict[str, Any]:
         document = super().openapi()
+        if url := self.state.service.url:
+            document["servers"] = [{"url": url}]
         schemas = document["components"]["schemas"]
         schemas["Problem"] = Problem.model_json_schema()
         for unused in ("HTTPValidationError", "ValidationError"):
