@@ -8,4 +8,5 @@ from fastapi import APIRouter
 
 class Router(APIRouter):
     def add_api_route(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
-        super().add_api_route(path, endpoint, **options | {"response_model_exclude_none": True})
+        options["response_model_exclude_none"] = True
+        super().add_api_route(path, endpoint, **options)
