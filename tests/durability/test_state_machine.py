@@ -5,10 +5,11 @@ The model knows nothing of Cedar or of the guard: it has thresholds, sets of peo
 
 import itertools
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from functools import partial
 
-from hypothesis import settings
+from hypothesis import seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -27,6 +28,7 @@ HOUR = 3600
 NEVER = 99
 MANAGERS = "alice", "bob", "carol"
 JUNIOR, OUTSIDER = "dave", "erin"
+TWISTS = "none", "voter barred", "time passes", "quorum raised", "grants revoked"
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,7 @@ panels = st.sampled_from([["bob", "carol"], [JUNIOR, "bob"], ["bob", "bob"]]) | 
     voters, min_size=1, max_size=3
 )
 amounts = st.sampled_from([500, 50, 5000])
+twists = st.sampled_from(TWISTS)
 picks = st.integers(0, 2)
 has_parked = precondition(lambda self: self.parked)
 
@@ -107,9 +110,10 @@ has_parked = precondition(lambda self: self.parked)
 class Desk(RuleBasedStateMachine):
     """All examples share one database, each as a tenant of its own."""
 
-    def __init__(self, shop, tenant, skip_ahead, seen):
+    def __init__(self, shop, tenants, opening, skip_ahead, seen):
         super().__init__()
-        self.shop, self.tenant, self.skip_ahead, self.seen = shop, tenant, skip_ahead, seen
+        self.shop, self.skip_ahead, self.seen = shop, skip_ahead, seen
+        self.tenant, self.opening = next(tenants), opening
         self.calls, self.grants, self.effects = [], {}, []
         self.frozen = False
         shop.refunds.clear()
@@ -121,6 +125,10 @@ class Desk(RuleBasedStateMachine):
     @property
     def parked(self):
         return [call for call in self.calls if call.approval]
+
+    @property
+    def live_grants(self):
+        return [id for id, grant in self.grants.items() if grant.until > clock.now()]
 
     def pick(self, calls, pick):
         """One of the latest, and one that has not ended if the pick allows."""
@@ -180,11 +188,16 @@ class Desk(RuleBasedStateMachine):
         assert allowed
         return answer
 
-    @initialize(policy=policies)
-    def start(self, policy):
-        self.change_policy(policy, retry=False)
+    @initialize()
+    def start(self):
+        by_votes, twist = self.opening
+        self.change_policy(Policy(0, 1000, 10_000, 100, "nobody"), retry=False)
         for amount in 5000, 500, 50:
             self.call("alice", amount)
+        if by_votes:
+            self.approve(2, ["bob", "carol"], twist)
+        else:
+            self.grant(0, JUNIOR, "tool", twist)
 
     @rule(owner=st.sampled_from(["alice", "alice", "bob"]), amount=amounts)
     def call(self, owner, amount):
@@ -197,24 +210,40 @@ class Desk(RuleBasedStateMachine):
         self.attempt(call, resume and call.approval)
 
     @has_parked
-    @rule(pick=picks, names=panels, retry=st.booleans())
-    def approve(self, pick, names, retry):
+    @rule(pick=picks, names=panels, twist=st.none() | twists)
+    def approve(self, pick, names, twist):
         call = self.pick(self.parked, pick)
         for voter in names:
             self.vote(call, voter)
-        if retry:
+        if twist:
+            self.take_a_turn(twist, names[0])
             self.attempt(call)
 
     @has_parked
-    @rule(pick=picks, voter=voters, scope=st.sampled_from(["tool", "arguments"]), then=amounts)
-    def grant(self, pick, voter, scope, then):
+    @rule(pick=picks, voter=voters, scope=st.sampled_from(["tool", "arguments"]), twist=twists)
+    def grant(self, pick, voter, scope, twist):
         call = self.pick(self.parked, pick)
         if self.vote(call, voter, grant=scope, until=timedelta(hours=1)):
             made = self.guard.wait(self.guard.grants.list(tenant=self.tenant))
             (id,) = {grant.id for grant in made} - self.grants.keys()
             amount = call.amount if scope == "arguments" else None
             self.grants[id] = Grant(call.owner, voter, amount, clock.now() + HOUR)
-            self.call(call.owner, then)
+            self.call(call.owner, call.amount)
+            self.take_a_turn(twist, voter)
+            for amount in 50, 500, 5000:
+                self.call(call.owner, amount)
+
+    def take_a_turn(self, twist, voter):
+        """What undoes a vote must come right after it, which chance alone would rarely arrange."""
+        if twist == "voter barred":
+            self.change_policy(replace(self.policy, barred=voter), retry=False)
+        elif twist == "quorum raised":
+            self.change_policy(replace(self.policy, two_above=0), retry=False)
+        elif twist == "time passes":
+            self.skip_ahead(1.6 * HOUR)
+        elif twist == "grants revoked":
+            while self.live_grants:
+                self.revoke()
 
     def vote(self, call, voter, **grant):
         wanted = self.is_open(call) and self.policy.allows(voter, call) and voter not in call.voters
@@ -235,10 +264,10 @@ class Desk(RuleBasedStateMachine):
         else:
             assert not (self.is_open(call) and self.policy.allows(voter, call))
 
-    @precondition(lambda self: any(g.until > clock.now() for g in self.grants.values()))
+    @precondition(lambda self: self.live_grants)
     @rule()
     def revoke(self):
-        id = next(id for id, grant in self.grants.items() if grant.until > clock.now())
+        id = self.live_grants[0]
         grant = self.grants.pop(id)
         self.guard.wait(self.guard.grants.revoke(id, by=self.as_(grant.voter)))
         self.seen["revoked"] += 1
@@ -292,14 +321,14 @@ def test_no_call_runs_without_the_approvals_it_needs_at_that_moment(
     tenants = map("tenant-{}".format, itertools.count())
     shop.open()
     try:
-        run_state_machine_as_test(
-            lambda: Desk(shop, next(tenants), skip_ahead, seen),
-            settings=settings(max_examples=40, stateful_step_count=20),
-        )
+        # Examples open with each twist in turn, so that none depends on the luck of the draw.
+        for number, opening in enumerate(itertools.product([True, False], TWISTS)):
+            desk = seed(number)(partial(Desk, shop, tenants, opening, skip_ahead, seen))
+            few = settings(max_examples=3, stateful_step_count=20)
+            run_state_machine_as_test(desk, settings=few)
     finally:
         shop.guards.pop().close()
 
-    print(seen)
     quorums = [(0, 0), (1, 0), (1, 1), (2, 2)]
     ran = {f"ran with {needs} needed and {voting} voting" for needs, voting in quorums}
     assert seen.keys() >= ran | {"denied", "expired", "frozen", "policy", "revoked"}
