@@ -54,7 +54,9 @@ class Replica:
         os.kill(self._process.pid, signal)
 
     async def was_killed(self):
-        await asyncio.to_thread(self._process.join, PATIENCE)
+        # A join on another thread would race with `start`, which also collects exit codes.
+        while self._process.exitcode is None:
+            await asyncio.sleep(0.002)
         return self._process.exitcode == -signal.SIGKILL
 
     def kill(self):
