@@ -5,10 +5,13 @@ import asyncio
 import pytest
 from mcp.shared.exceptions import RequestTimeoutError
 
+from signoff import clock
+from signoff.door.retries import Asked, Retries
+from signoff.policy import DEFAULT_POLICY
 from tests.door.doors import ALLOWED, ERAS, PARKED, text_of
 from tests.door.wire import CLIENT, wire
 from tests.mcp.servers import until
-from tests.support.billing import events
+from tests.support.billing import ALICE, ALLOW_ALL, BOB, events, refund
 
 
 async def has_ended(house, entry):
@@ -145,3 +148,24 @@ async def test_another_client_or_person_never_joins_a_call(house, entry):
     await asyncio.gather(call(), call(name="editor"), call(token=carol))
 
     assert house.effects(entry) == 3
+
+
+@pytest.mark.parametrize("is_parked", [False, True])
+async def test_result_that_is_put_back_goes_to_its_own_clients_retry_once(shop, is_parked):
+    shop.policy(DEFAULT_POLICY if is_parked else ALLOW_ALL)
+    guard, call = shop.open(), refund(id=None)
+    chat, editor = (ALICE.model_copy(update={"agent": name}) for name in ("chat", "editor"))
+
+    async def run(ctx):
+        outcome = await guard.call(call, ctx)
+        if outcome.approval_id:
+            await guard.approvals.approve(outcome.approval_id, by=BOB)
+            outcome = await guard.call(call, ctx)
+        return outcome.output["number"]
+
+    retries, asked = Retries(guard), Asked(call, chat, clock.now())
+    assert [await run(chat), await run(editor)] == [1, 2]
+    retries.put_back(asked)
+    await retries.settle()
+
+    assert [await run(editor), await run(chat), await run(chat)] == [3, 1, 4]

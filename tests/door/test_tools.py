@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import subprocess
 import sys
 from contextlib import asynccontextmanager
 
@@ -9,8 +10,17 @@ import pytest
 from mcp import types
 
 from signoff_connectors import Credentials, FunctionConnector
-from tests.door.doors import ALLOWED, PARKED, READ, building, outcome_of, text_of, write_project
-from tests.door.wire import wire
+from tests.door.doors import (
+    ALLOWED,
+    ERAS,
+    PARKED,
+    READ,
+    building,
+    outcome_of,
+    text_of,
+    write_project,
+)
+from tests.door.wire import CLIENT, wire
 from tests.support.billing import ALLOW_ALL, events
 
 OWN_DOOR = """
@@ -163,9 +173,11 @@ async def test_stdio_carries_only_protocol_whatever_tools_and_clients_write(tmp_
     async with wire([sys.executable, "-c", OWN_DOOR], **options) as door:
         door.process.stdin.write(b"\xff not JSON\n\n[]\n" + b"[" * 100_000 + b"\n")
         result = await door.answer(door.call("noisy_get_noise"))
+        broken = await door.answer(door.call("noisy_get_noise", text="\ud800"))
         malformed = await door.answer(door.ask("tools/call", name=7))
 
     assert result["content"] == [{"type": "text", "text": "quiet"}]
+    assert broken["error"]["code"] == types.PARSE_ERROR
     assert malformed["error"]["code"] == types.INVALID_PARAMS
     assert await door.process.stdout.read() == b""
     assert b"printed\nfrom a child\n" in await door.process.stderr.read()
@@ -176,3 +188,20 @@ def test_door_refuses_a_missing_folder(cli, tmp_path):
 
     assert printed.out == "" and f"There is no folder {tmp_path / '.vendo'}" in printed.err
     assert not (tmp_path / ".vendo").exists()
+
+
+def test_requests_from_a_file_are_answered_before_the_door_exits(house, tmp_path):
+    hello = {"protocolVersion": ERAS["legacy"], "capabilities": {}, "clientInfo": CLIENT}
+    requests = [("initialize", hello), ("tools/list", {}), ("tools/call", {"name": READ})]
+    lines = [
+        json.dumps({"jsonrpc": "2.0", "id": id, "method": method, "params": params})
+        for id, (method, params) in enumerate(requests)
+    ]
+    (tmp_path / "requests").write_bytes("\r\n".join(lines).encode())
+
+    with (tmp_path / "requests").open() as stdin:
+        ran = subprocess.run(house.door_command(), stdin=stdin, capture_output=True, timeout=60)
+
+    results = {reply["id"]: reply["result"] for reply in map(json.loads, ran.stdout.splitlines())}
+    assert READ in [tool["name"] for tool in results[1]["tools"]]
+    assert (results[2]["content"][0]["text"], ran.returncode) == ("done", 0)

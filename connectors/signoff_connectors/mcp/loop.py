@@ -7,8 +7,8 @@ that end between calls. So sessions live on a thread of their own.
 import asyncio
 import os
 import threading
-from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Coroutine, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any, TypeVar
 
 from signoff_connectors.connector import ProgressHandler, progress_handler
@@ -32,9 +32,25 @@ def _session_loop() -> asyncio.AbstractEventLoop:
         return _loops[os.getpid()]
 
 
+@contextmanager
+def sessions_on_this_loop() -> Iterator[None]:
+    """Saves each call two changes of thread. Every connector must be closed inside the block."""
+    loop = asyncio.get_running_loop()
+    with _lock:
+        is_first = _loops.setdefault(os.getpid(), loop) is loop
+    try:
+        yield
+    finally:
+        if is_first:
+            del _loops[os.getpid()]
+
+
 async def on_session_loop(work: Coroutine[Any, Any, T]) -> T:
     """Await `work` there. Cancelling the caller cancels it."""
-    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, _session_loop()))
+    loop = _session_loop()
+    if loop is asyncio.get_running_loop():
+        return await work
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
 
 
 @asynccontextmanager

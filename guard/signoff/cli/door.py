@@ -32,6 +32,7 @@ def door(
     require_folder()
     from signoff.door.stdio import LOCAL_AGENT, serve_stdio
     from signoff_connectors.contract import Principal
+    from signoff_connectors.mcp.loop import sessions_on_this_loop
 
     if subject is not None and not subject.strip():
         raise typer.BadParameter("it is empty", param_hint="--as")
@@ -39,7 +40,9 @@ def door(
     principal = principal.model_copy(update={"tenant": tenant, "roles": roles or []})
 
     async def work(guard: "Guard") -> None:
-        await serve_stdio(guard, principal)
+        with sessions_on_this_loop():
+            async with guard:
+                await serve_stdio(guard, principal)
 
     # A plugin may print as it is imported, which is before the door has taken stdout for itself.
     with redirect_stdout(sys.stderr):

@@ -28,14 +28,13 @@ Answer = Json | types.InputRequiredResult
 
 UPKEEP_SECONDS = 0.25
 
+_DRAIN_TICK = 0.02
 _INSTRUCTIONS = (
     "These tools pass through signoff, which may block a call or hold it for a person's approval."
     " When a call is pending, give the user its link, and later repeat the call unchanged."
     " Never approve a call yourself, and do not work around a block."
 )
-_CLOSING = ToolOutcome.failure(
-    "unavailable", "signoff is shutting down, so this request ran nothing. Repeat it."
-)
+_LEFT = ToolOutcome.failure("interrupted", "The connection was lost. Repeat the call.")
 
 
 class _Server(Server[Any]):
@@ -52,7 +51,7 @@ class Door:
     ) -> None:
         self._guard, self._visitor_of, self._is_closing = guard, visitor_of, is_closing
         self._menu, self._retries = Menu(guard), Retries(guard)
-        self._open_calls = 0
+        self._open_requests = 0
         self.server = server = _Server(
             "signoff",
             version=version("signoff"),
@@ -83,12 +82,17 @@ class Door:
         """Once closing, wait for the calls under way, those whose clients have left included."""
         settings = self._guard.settings
         with anyio.move_on_after((settings.call_timeout + settings.lease).total_seconds()):
-            while self._open_calls or self._guard.core.pipeline.has_detached_calls:
-                await asyncio.sleep(0.01)
+            await asyncio.sleep(_DRAIN_TICK)  # The last messages may be on their way to a handler.
+            while self._open_requests or self._guard.core.pipeline.has_detached_calls:
+                await asyncio.sleep(_DRAIN_TICK)
             await self._retries.settle()
 
     async def _list_tools(self, request: Request, _: types.PaginatedRequestParams) -> Json:
-        tools = await self._menu.tools(self._visitor_of(request).ctx)
+        self._open_requests += 1
+        try:
+            tools = await self._menu.tools(self._visitor_of(request).ctx)
+        finally:
+            self._open_requests -= 1
         return {"tools": tools, "ttlMs": 0, "cacheScope": "private", "resultType": "complete"}
 
     async def _call_tool(self, request: Request, params: types.CallToolRequestParams) -> Answer:
@@ -97,20 +101,18 @@ class Door:
             ToolCall(tool=params.name, args=params.arguments or {}), visitor.ctx, clock.now()
         )
         answer: Answer | None = None
-        if self._is_closing():
-            return _complete(translate.stopped_result(_CLOSING))
-        self._open_calls += 1
+        self._open_requests += 1
         try:
             with visitor.departure or nullcontext():
                 answer = await self._answer(request, params, visitor, asked)
         finally:
-            self._open_calls -= 1
+            self._open_requests -= 1
             # A client that has closed the door may never read the answer.
             if answer is None or self._is_closing():
                 self._retries.put_back(asked)
             else:
                 self._retries.answered(_key(visitor, request.request_id), asked)
-        return _complete(answer or translate.stopped_result(_CLOSING))
+        return _complete(answer or translate.stopped_result(_LEFT))
 
     async def _cancelled(self, request: Request, params: types.CancelledNotificationParams) -> None:
         self._retries.cancelled(_key(self._visitor_of(request), params.request_id))

@@ -40,6 +40,8 @@ def export_spans() -> None:
 
 async def traced(tool: str, venue: str, attempt: Awaitable[Step]) -> Step:
     """One attempt at a call as a span, which holds no subject, argument, output or message."""
+    if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
+        return await attempt  # There is no provider, and even a span that goes nowhere costs time.
     attributes = {"gen_ai.operation.name": "execute_tool", "signoff.venue": venue}
     with trace.get_tracer("signoff").start_as_current_span(
         "execute_tool", attributes=attributes, record_exception=False
