@@ -57,7 +57,7 @@ async def _serve_console(folder: Path, books: "Books", port: int, browser: bool)
     from signoff.server.app import create_app
 
     async def announce() -> None:
-        link = await serving.sign_in_link(guard, serving.address_of(listener), VISITOR)
+        link = await app.state.service.sessions.link(serving.address_of(listener), VISITOR)
         common.say(f"The demo console is running. Sign in as {VISITOR.subject}, once: {link}")
         common.say("Its people and systems are made up. Ctrl-C stops it and deletes its data.")
         sys.stdout.flush()

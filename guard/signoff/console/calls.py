@@ -38,15 +38,19 @@ async def _show(
 ) -> Response:
     guard = service_of(request).guard
     call = await get_approval(who, guard, id)
+    # The script wants only the call's progress. No link can set a header, so nobody can be sent
+    # to a page that has the buttons without the arguments.
+    brief = "signoff-live" in request.headers
     return await page(
         request,
         who,
         "call.html",
         409 if problem else 200,
         call=call,
-        logged=await _logged_request(guard, who, call),
+        brief=brief,
+        logged={} if brief else await _logged_request(guard, who, call),
         has_voted=has_voted(call, who),
-        recent=await _recent(guard, who, call),
+        recent=[] if brief else await _recent(guard, who, call),
         problem=problem,
         comment=comment,
     )

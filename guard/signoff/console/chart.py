@@ -6,7 +6,12 @@ from itertools import count
 
 from signoff_audit.activity import Activity, Bucket
 
-SERIES = {"ok": "Ran", "blocked": "Blocked", "error": "Failed", "connect-required": "No account"}
+SERIES = {
+    "ok": "Ran",
+    "blocked": "Blocked",
+    "error": "Failed or unknown",
+    "connect-required": "No account",
+}
 
 _FEWEST_BARS = 24
 _TICKS = 5
@@ -66,7 +71,7 @@ def chart(activity: Activity) -> Chart:
 
 def _round_up(highest: int) -> int:
     scales = (first * 10**power for power in count() for first in (2, 4, 6, 8, 10))
-    return next(scale for scale in scales if scale >= highest)
+    return int(next(scale for scale in scales if scale >= highest))
 
 
 def _tick_format(step: timedelta, span: timedelta) -> str:

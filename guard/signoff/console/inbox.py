@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Request
 from starlette.responses import Response
 
-from signoff.approvals.model import Approval, State
+from signoff.approvals.model import Approval, ApprovalPage, State
 from signoff.console.pages import Field, Operator, go_to, is_operator, is_reviewer, page
 from signoff.guard import Guard
 from signoff.pins import ToolChange
@@ -20,6 +20,7 @@ Accepter = Annotated[Identity, Depends(holding("approver", default_tenant=True))
 ViewName = Literal["mine", "pending", "approved", "unknown", "history"]
 
 PAGE = 25
+_MOST_PAGES_SKIPPED = 4
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,17 @@ async def _changes(guard: Guard, who: Identity) -> list[ToolChange]:
     return await guard.pins.changes() if is_operator(who) else []
 
 
+async def _awaiting_vote(who: Identity, guard: Guard, after: str | None) -> ApprovalPage:
+    """Looks past the calls that this person has approved, which wait for someone else."""
+    for _ in range(_MOST_PAGES_SKIPPED):
+        found = await list_approvals(who, guard, decidable=True, after=after, limit=PAGE)
+        calls = [call for call in found.items if not has_voted(call, who)]
+        if calls or not found.items or not found.next:
+            break
+        after = found.next
+    return ApprovalPage(items=calls, next=found.next)
+
+
 @router.get("/")
 async def inbox(
     request: Request,
@@ -80,22 +92,20 @@ async def inbox(
 ) -> Response:
     views = _views_for(who)
     name = view if view and view in views else next(iter(views))
-    found = await list_approvals(
-        who,
-        guard,
-        views[name].state,
-        decidable=name == "mine",
-        after=after,
-        limit=PAGE,
-        newest_first=name == "history",
-    )
+    if name == "mine":
+        found = await _awaiting_vote(who, guard, after)
+    else:
+        state, newest_first = views[name].state, name == "history"
+        found = await list_approvals(
+            who, guard, state, after=after, limit=PAGE, newest_first=newest_first
+        )
     return await page(
         request,
         who,
         "inbox.html",
         views=views,
         view=name,
-        calls=[call for call in found.items if name != "mine" or not has_voted(call, who)],
+        calls=found.items,
         after=after,
         next=found.next,
         changes=await _changes(guard, who),

@@ -65,7 +65,6 @@ def assets() -> dict[str, Asset]:
 class Frame:
     """What the guard's state adds to the top of every page."""
 
-    log_size: int
     counts: dict[str, int]
     freezes: list[Freeze]
     log_fault: str | None
@@ -82,10 +81,9 @@ def is_operator(who: Identity) -> bool:
     return is_reviewer(who) and not who.tenant
 
 
-async def _frame(guard: Guard, who: Identity, log_size: int) -> Frame:
+async def _frame(guard: Guard, who: Identity) -> Frame:
     reviews, operates = is_reviewer(who), is_operator(who)
     return Frame(
-        log_size=log_size,
         counts=await guard.approvals.counts(tenant=who.tenant) if reviews else {},
         freezes=await guard.freezes.list(tenant=visible_tenant(who)) if reviews else [],
         log_fault=guard.core.seal.broken if operates else None,
@@ -98,8 +96,7 @@ async def _frame(guard: Guard, who: Identity, log_size: int) -> Frame:
 async def page(
     request: Request, who: Identity, template: str, status: int = 200, /, **values: Any
 ) -> HTMLResponse:
-    guard = service_of(request).guard
-    frame = await _frame(guard, who, await guard.core.pulse.size())
+    frame = await _frame(service_of(request).guard, who)
     notice = _NOTICES.get(request.query_params.get("done", ""))
     return await bare_page(request, template, status, who=who, frame=frame, notice=notice, **values)
 
@@ -156,6 +153,8 @@ def _templates() -> jinja2.Environment:
     environment.filters |= {
         "inline": text.inline,
         "block": text.block,
+        "naming": text.naming,
+        "opening": text.opening,
         "shorten": text.shorten,
         "as_text": text.as_text,
         "in_full": text.in_full,

@@ -18,7 +18,8 @@ _LONGEST_MARKED = 50_000
 _LONGEST_INDENTED = 50_000
 _MOST_ARGUMENTS = 200
 
-_LONG_VALUE = 2000
+_OPENING = 600
+_FEW_LINES = 10
 _PIECE = _LONGEST_MARKED + 1
 _KINDS = {str: "text", bool: "boolean", int: "number", float: "number", list: "list"}
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
@@ -43,8 +44,22 @@ def block(text: str) -> Markup:
     return marked(text, LAYOUT)
 
 
+def naming(sentence: str, tool: str) -> Markup:
+    """The guard's sentence with the tool's name set apart, since a caller may have chosen it."""
+    name = Markup('<code class="theirs">{}</code>').format(inline(tool))
+    return name.join(map(marked, re.split(rf"(?<!\S){re.escape(tool)}(?!\w)", sentence)))
+
+
 def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[:length]}…"
+
+
+def opening(text: str) -> str:
+    """As much of a text as takes a few lines once its hidden characters are spelt out."""
+    start = "\n".join(text[:_OPENING].split("\n")[:_FEW_LINES])
+    while len(visible(start, LAYOUT)) > _OPENING:
+        start = start[: len(start) // 2]
+    return text if start == text else f"{start}…"
 
 
 def as_text(value: Any) -> str:
@@ -65,7 +80,7 @@ class Argument:
 
     @property
     def is_long(self) -> bool:
-        return len(self.text) > _LONG_VALUE
+        return opening(self.text) != self.text
 
     @property
     def pieces(self) -> list[str]:

@@ -10,6 +10,7 @@ from signoff.approvals.model import GrantScope, Via
 from signoff.demo.billing import Books
 from signoff.demo.systems import HelpDesk, Mail
 from signoff.guard import Guard
+from signoff_connectors.connector import Connector
 from signoff_connectors.contract import Principal, RunContext, ToolCall
 
 VISITOR = Principal(subject="demo-admin", roles=["admin"])
@@ -30,7 +31,7 @@ def _run_for(subject: str, agent: str, intent: str | None = None, **more: Any) -
 class Office:
     def __init__(self, folder: Path, books: Books, database: str) -> None:
         self._help_desk = HelpDesk()
-        connectors = [books.connector, self._help_desk, Mail()]
+        connectors: list[Connector] = [books.connector, self._help_desk, Mail()]
         self.guard = Guard(folder, connectors=connectors, database=database)
         self._call_ids = count(1)
         self._chance = random.Random(7)

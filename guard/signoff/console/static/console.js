@@ -66,10 +66,14 @@ function updateRows(fresh) {
 
 const isInUse = (input) => (input.type === "checkbox" ? input.checked : input.value !== "");
 
-function admit(row) {
+function delayActions(row) {
   const actions = $(".actions", row);
   actions.inert = true;
   setTimeout(() => (actions.inert = false), ARRIVAL_MS);
+}
+
+function admit(row) {
+  delayActions(row);
   row.classList.add("arrived");
   rows.append(row);
 }
@@ -87,17 +91,14 @@ function clearRows(test = () => true) {
 function updateOffer(fresh) {
   const [shown, next] = [$("#decide"), $("#decide", fresh)];
   if (!shown || !next) return;
-  const isStale = shown.dataset.offer !== next.dataset.offer;
-  const offered = new Set($$("button", next).map((button) => button.textContent));
-  for (const button of $$("button", shown)) {
-    button.disabled = isStale && !offered.has(button.textContent);
-  }
-  const known = new Set($$("button", shown).map((button) => button.textContent));
-  if ([...offered].some((label) => !known.has(label))) say("This call has moved on. Reload to decide it.");
+  const [known, offered] = [shown, next].map((form) => $$("button", form).map((b) => b.textContent));
+  for (const button of $$("button", shown)) button.disabled = !offered.includes(button.textContent);
+  if (offered.some((label) => !known.includes(label))) say("This call has moved on. Reload to decide it.");
 }
 
 async function fetchOk(address) {
-  const response = await fetch(address, { signal: AbortSignal.timeout(30_000) });
+  const headers = { "Signoff-Live": "1" };
+  const response = await fetch(address, { headers, signal: AbortSignal.timeout(30_000) });
   if (!response.ok) throw response;
   return response;
 }
@@ -119,8 +120,9 @@ async function follow() {
       updateParts(fresh);
       updateOffer(fresh);
     } catch (error) {
+      if (error.status === 401) say("You are signed out. Reload to sign in.");
+      else if (!failed || !$("#toast").textContent) say("Not up to date: the service does not answer.");
       failed = true;
-      say(error.status === 401 ? "You are signed out. Reload to sign in." : "Not up to date: the service does not answer.");
     }
   }
 }
@@ -181,7 +183,7 @@ function selectAll({ target }) {
 // No key decides anything: that takes a button, which names what it does.
 function navigate(event) {
   const isTyping = event.target.matches("input:not([type=checkbox]), textarea, select");
-  if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (isTyping || $(":popover-open") || event.ctrlKey || event.metaKey || event.altKey) return;
   const row = event.target.closest(".call");
   const first = rows.firstElementChild;
   const onward = { j: row ? row.nextElementSibling : first, k: row?.previousElementSibling }[event.key];
@@ -190,6 +192,7 @@ function navigate(event) {
 }
 
 if (rows) {
+  for (const row of rows.children) delayActions(row);
   rows.addEventListener("submit", decideInPlace);
   rows.addEventListener("change", countSelection);
   document.addEventListener("keydown", navigate);
@@ -198,5 +201,8 @@ if (rows) {
   for (const needsScript of $$(".toolbar [hidden], .keys")) needsScript.hidden = false;
   addEventListener("pageshow", countSelection);
 }
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape") $(":popover-open")?.hidePopover();
+});
 $("#held button").addEventListener("click", showHeld);
 if (document.body.dataset.poll) follow();
