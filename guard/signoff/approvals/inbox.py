@@ -25,7 +25,7 @@ from signoff_connectors.errors import NotFound
 
 _PAGE = 500
 # A page of what one person may decide looks at no more calls than this, however few qualify.
-_MOST_EXAMINED = 400
+_MOST_EXAMINED = 200
 _DECIDED = ("approved", "denied", "expired", "cancelled")
 
 
@@ -104,7 +104,8 @@ class Inbox:
             now = clock.now()
             chosen: list[Record] = []
             last = None
-            for seen, record in enumerate(records.scan(db, where, [*given.values(), examined + 1])):
+            found = records.browse(db, where, [*given.values(), examined + 1])
+            for seen, record in enumerate(found):
                 if len(chosen) == limit or seen == examined:
                     return ApprovalPage(items=self._views(db, chosen, policy, by), next=last)
                 last = record.id

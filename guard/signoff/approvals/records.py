@@ -12,7 +12,7 @@ from signoff import clock
 from signoff.approvals.model import State, Vote
 from signoff.digests import digest
 from signoff.tool import Grade, GradedTool
-from signoff_audit.sql import Connection
+from signoff_audit.sql import Connection, placeholders
 from signoff_connectors.contract import Json, Model, Origin, RunContext, ToolCall, ToolOutcome
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ class Review(Model):
     expires_at: float
 
 
-@dataclass(slots=True)
+@dataclass
 class Record:
     id: str
     created_at: float
@@ -87,6 +87,10 @@ class Record:
     review: Review | None = None
     outcome: ToolOutcome | None = None
     stored: bool = False
+
+    def copy(self) -> "Record":
+        """For a transaction to change, since it may be rolled back and run again."""
+        return Record(**vars(self))
 
     @property
     def ctx(self) -> RunContext:
@@ -134,6 +138,8 @@ _CHANGING = (
     " header, request, review, outcome"
 )
 _SELECT = f"SELECT id, created_at, identity, fingerprint, {_CHANGING} FROM signoff_calls WHERE "
+_SELECT_IDS = "SELECT id FROM signoff_calls WHERE "
+_BROWSED_AT_ONCE = 16
 _INSERT = (
     f"INSERT INTO signoff_calls ({_CHANGING},"
     f" id, created_at, identity, fingerprint, tenant, subject) VALUES ({', '.join('?' * 17)})"
@@ -179,6 +185,16 @@ def _dump(value: Model | None) -> str | None:
 def scan(db: Connection, where: str, params: Sequence[Any]) -> Iterator[Record]:
     """A row is parsed only when it is reached."""
     return starmap(_read, db.execute(_SELECT + where, params).fetchall())
+
+
+def browse(db: Connection, where: str, params: Sequence[Any]) -> Iterator[Record]:
+    """`scan` for a reader that may stop early. Rows can be megabytes, so few are held at once."""
+    ids = [row[0] for row in db.execute(_SELECT_IDS + where, params).fetchall()]
+    for first in range(0, len(ids), _BROWSED_AT_ONCE):
+        some = ids[first : first + _BROWSED_AT_ONCE]
+        yield from sorted(
+            scan(db, f"id IN ({placeholders(some)})", some), key=lambda found: some.index(found.id)
+        )
 
 
 def _read(

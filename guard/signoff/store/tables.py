@@ -28,6 +28,8 @@ class SignoffCall(Table, table=True):
         _partial("signoff_calls_likeness", "likeness", "id", where="likeness IS NOT NULL"),
         _partial("signoff_calls_inbox", "state", "id", where="attended = 1"),
         _partial("signoff_calls_tenant", "tenant", "state", "id", where="attended = 1"),
+        _partial("signoff_calls_history", "tenant", "id", where="attended = 1"),
+        _partial("signoff_calls_own", "tenant", "subject", "id", where="attended = 1"),
         _partial("signoff_calls_twins", "fingerprint", "state", where="attended = 1"),
         _partial("signoff_calls_deadline", "deadline", where="deadline IS NOT NULL"),
     )
