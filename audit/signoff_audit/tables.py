@@ -1,16 +1,13 @@
-"""The log's tables and the triggers that keep them append-only. Imported only to migrate.
+"""The log's tables. The guard's migrations create them, with triggers that refuse changes.
 
 An append writes to `signoff_events` and `signoff_payloads` alone, and neither has a secondary
 index. Tree nodes and the search index are added later, in bulk, by whoever signs.
 """
 
-from collections.abc import Callable, Iterator
 from typing import Any, ClassVar
 
 from sqlalchemy import BigInteger, Column, Integer, LargeBinary, MetaData, Text
 from sqlmodel import Field, SQLModel
-
-from signoff_audit.sql import Dialect
 
 metadata = MetaData()
 
@@ -116,50 +113,3 @@ class HoldRow(_Table, table=True):
 
     idx: int = _key()
     body: str = Field(sa_type=Text)
-
-
-_KEYS = {
-    "signoff_events": "idx",
-    "signoff_payloads": "idx",
-    "signoff_checkpoints": "seq",
-    "signoff_log_keys": "seq",
-    "signoff_documents": "hash",
-}
-_REFUSAL = "the signoff audit log is append-only"
-
-
-def _refused(table: str) -> list[str]:
-    # Erasure deletes payloads. Verification finds any that went without a logged erasure.
-    return ["UPDATE"] if table == "signoff_payloads" else ["UPDATE", "DELETE"]
-
-
-def _sqlite_triggers() -> Iterator[str]:
-    refuse = f"BEGIN SELECT RAISE(ABORT, '{_REFUSAL}'); END"
-    for table, key in _KEYS.items():
-        for change in _refused(table):
-            yield f"CREATE TRIGGER {table}_no_{change.lower()} BEFORE {change} ON {table} {refuse}"
-        # INSERT OR REPLACE deletes the old row without firing a DELETE trigger.
-        yield (
-            f"CREATE TRIGGER {table}_no_replace BEFORE INSERT ON {table} "
-            f"WHEN EXISTS (SELECT 1 FROM {table} WHERE {key} = NEW.{key}) {refuse}"
-        )
-
-
-def _postgresql_triggers() -> Iterator[str]:
-    yield (
-        "CREATE OR REPLACE FUNCTION signoff_refuse_change() RETURNS trigger LANGUAGE plpgsql "
-        f"AS $$ BEGIN RAISE EXCEPTION '{_REFUSAL}'; END $$"
-    )
-    for table in _KEYS:
-        changes = " OR ".join([*_refused(table), "TRUNCATE"])
-        yield (
-            f"CREATE TRIGGER {table}_append_only BEFORE {changes} ON {table} "
-            "FOR EACH STATEMENT EXECUTE FUNCTION signoff_refuse_change()"
-        )
-
-
-def install(execute: Callable[[str], object], dialect: Dialect) -> None:
-    """Add the triggers and the head row to newly created tables."""
-    for statement in _sqlite_triggers() if dialect == "sqlite" else _postgresql_triggers():
-        execute(statement)
-    execute("INSERT INTO signoff_head (id, indexed) VALUES (1, 0)")

@@ -1,6 +1,6 @@
 """The ways in which a stored call ends. Each commits its state and its event together."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from signoff import clock
 from signoff.approvals import records
@@ -42,7 +42,7 @@ class Endings:
         self, tx: Transaction, running: Record, outcome: ToolOutcome, payload: Json, collected: bool
     ) -> bool:
         """Record what came of executing a call. False if its claim has been used already."""
-        record = replace(running)
+        record = running.copy()
         if record.stored and not records.holds_lease(tx.db, record):
             return self.settle(tx, record, outcome, payload, collected)
         close(record, "unknown" if outcome.is_unknown else "done", outcome, tx.now)
@@ -78,6 +78,13 @@ class Endings:
             close(record, "done", outcome, tx.now)
             tx.log.append(self.journal.settlement(record, outcome, payload))
             records.save(tx.db, record)
+
+    async def has_failed(self, id: str) -> bool:
+        """A call whose outcome has been erased counts as failed: nobody waits for its effect."""
+        record = await self.store.read(lambda db: records.get(db, id))
+        if record is None or record.state != "done":
+            return False
+        return record.outcome is None or record.outcome.status != "ok"
 
     def lapse(self, tx: Transaction, record: Record) -> None:
         """End a call whose time has run out: it waited too long, or its process went quiet."""

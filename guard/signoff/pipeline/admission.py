@@ -4,7 +4,7 @@ It holds the lock on the log's head, so votes, grants, limits and the freeze can
 """
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from signoff import limits, pins
@@ -76,7 +76,7 @@ class Admission:
         earlier = records.earlier(tx.db, new)
         if earlier and self.answers(earlier, tx.now):
             return earlier
-        record = replace(new)  # This transaction may be rolled back and run again.
+        record = new.copy()
         if freeze := freeze_on(tx.db, record.ctx, listing.name):
             reason = f"Calls are frozen ({freeze}). Try again once a person has lifted the freeze."
             outcome = ToolOutcome.block("frozen", reason)
