@@ -86,15 +86,20 @@ class _Endpoint:
         )
         headers = [header for header in scope["headers"] if header[0] not in _CREDENTIALS]
         scope = {**scope, "headers": headers, "user": AuthenticatedUser(owner), _EXCHANGE: exchange}
-        if request.method == "GET":
-            receive = self._until_draining(receive)
+        serve = self._stream if request.method == "GET" else self._sessions.handle_request
         try:
-            await self._sessions.handle_request(scope, receive, send)
+            await serve(scope, receive, send)
         finally:
             exchange.departure.cancel()
 
-    def _until_draining(self, receive: Receive) -> Receive:
+    async def _stream(self, scope: Scope, receive: Receive, send: Send) -> None:
         """A stream of announcements never ends by itself, and would hold up a shutdown."""
+        is_open = False
+
+        async def send_and_note(message: Message) -> None:
+            nonlocal is_open
+            is_open = message["type"] == "http.response.start" or message.get("more_body", False)
+            await send(message)
 
         async def receive_or_leave() -> Message:
             coming = asyncio.ensure_future(receive())
@@ -105,4 +110,6 @@ class _Endpoint:
             finally:
                 coming.cancel()
 
-        return receive_or_leave
+        await self._sessions.handle_request(scope, receive_or_leave, send_and_note)
+        if is_open:
+            await send({"type": "http.response.body"})

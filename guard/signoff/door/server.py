@@ -107,8 +107,8 @@ class Door:
                 answer = await self._answer(request, params, visitor, asked)
         finally:
             self._open_requests -= 1
-            # A client that has closed the door may never read the answer.
-            if answer is None or self._is_closing():
+            # On stdio, a client that has closed the door may never read the answer.
+            if answer is None or (self._is_closing() and visitor.departure is None):
                 self._retries.put_back(asked)
             else:
                 self._retries.answered(_key(visitor, request.request_id), asked)

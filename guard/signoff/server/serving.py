@@ -7,6 +7,7 @@ from types import FrameType
 
 import uvicorn
 from fastapi import FastAPI
+from sse_starlette.sse import AppStatus
 
 from signoff.server.app import running
 from signoff.server.service import Service
@@ -53,6 +54,8 @@ async def run(
         timeout_graceful_shutdown=int((settings.call_timeout + settings.lease).total_seconds()) + 1,
     )
     app.state.service.listening_at = address_of(listener)
+    # Left on, it would cut off the answers of the door's running calls at the first signal.
+    AppStatus.enable_automatic_graceful_drain = False
     server = _Server(config, app.state.service)
     # uvicorn lets go of the signals when it is done, which is before resumed calls have ended.
     for number in (signal.SIGTERM, signal.SIGINT):
