@@ -70,6 +70,8 @@ class StateStore(Protocol):
 class Host:
     store: StateStore
     act_as: ActAs | None = None
+    has_failed: Callable[[str], Awaitable[bool]] | None = None
+    """Whether the call with this key has ended without success, if only on a person's word."""
 
 
 _progress: ContextVar[ProgressHandler | None] = ContextVar("signoff_progress", default=None)

@@ -84,7 +84,7 @@ class Core:
             )
             for connector in connectors:
                 if attach := getattr(connector, "attach", None):
-                    attach(Host(ConnectorState(store), act_as))
+                    attach(Host(ConnectorState(store), act_as, self.endings.has_failed))
 
             self.background.wait(self._start())
             self._chores = self.background.start(keep_house(self))

@@ -11,7 +11,7 @@ from signoff_connectors.onchain import onchain_connector
 from tests.onchain.agent import Agent
 from tests.onchain.devnet import FRIEND, KEY, ONE, STRANGER, WALLET, anvil
 from tests.onchain.relay import SEND, URL_KEY, rpc_error
-from tests.support.billing import ALICE
+from tests.support.billing import ALICE, BOB
 from tests.support.standin import DROP, Reply, closed_url
 
 PAYMENT = {"tokenAddress": "DAI", "to": FRIEND, "amount": "7"}
@@ -63,6 +63,32 @@ async def test_an_unknown_call_settles_itself_by_sending_the_same_bytes(hasty, r
     assert (paid(devnet), len(relay.broadcasts())) == (7, 1)
     settlement = await hasty.last_event("settlement")
     assert ending.detail["txHash"] == settlement.detail["txHash"] == outcome.output["txHash"]
+
+
+async def test_a_call_settled_as_not_run_is_not_sent_along_with_its_repeat(hasty, relay, devnet):
+    relay.faults[SEND] = lambda *_: DROP
+    lost = await in_doubt(hasty)
+    await hasty.guard.approvals.settle(lost.id, by=BOB, ran=False)
+    relay.faults.clear()
+
+    repeat = await hasty.park("erc20_transfer", **PAYMENT)
+    await hasty.approve(repeat)
+
+    assert (await hasty.settled(repeat)).status == "ok"
+    assert (paid(devnet), devnet.sent()) == (7, 2)
+
+
+async def test_a_call_settled_as_not_run_is_taken_out_of_the_nodes_pool(hasty, devnet):
+    devnet.rpc("evm_setAutomine", False)
+    waiting = await in_doubt(hasty)
+    await hasty.guard.approvals.settle(waiting.id, by=BOB, ran=False)
+
+    repeat = await in_doubt(hasty)
+    await hasty.guard.resume(repeat.id)
+    devnet.rpc("evm_mine")
+
+    assert (await hasty.settled(repeat)).status == "ok"
+    assert (paid(devnet), devnet.sent()) == (7, 2)
 
 
 async def prepared_by_hand(agent):

@@ -60,6 +60,9 @@ class Caller:
             )
         return self.host.store
 
+    async def has_failed(self, key: str) -> bool:
+        return bool(self.host and self.host.has_failed and await self.host.has_failed(key))
+
     def detail(self, chain_id: int, address: str) -> Json:
         """What the log records of a signature."""
         credential = self.signers.credential if self.signers else None

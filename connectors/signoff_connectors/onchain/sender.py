@@ -3,12 +3,13 @@
 - A call is signed once. After a crash or a lost reply the same bytes are sent again.
 - Whoever waits for a nonce also sends the ones before it, so a dead process stalls nobody.
 - A nonce that cannot be mined is cancelled by an empty transaction to the sender itself.
+- So is one whose call a person has settled as not run, since its caller may now repeat it.
 - A call has failed only when a receipt says so, or another transaction is seen to hold its nonce.
   What a node says of a broadcast is never believed: it may have passed the bytes on regardless.
 """
 
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -46,19 +47,13 @@ class Fate:
 
 
 class Sender:
-    def __init__(
-        self,
-        chain: Chain,
-        address: str,
-        journal: Journal,
-        account: Callable[[], Awaitable[LocalAccount]],
-    ) -> None:
+    def __init__(self, chain: Chain, address: str, journal: Journal, caller: Caller) -> None:
         self.journal = journal
         self.last_refusal: str | None = None
         self._chain = chain
         self._node = chain.node
         self._address = address
-        self._account = account
+        self._caller = caller
 
     @classmethod
     async def open(cls, chain: Chain, plan: Plan, caller: Caller) -> Self:
@@ -67,7 +62,7 @@ class Sender:
         await chain.node.verify()
         genesis = await chain.node.ask("eth_getBlockByNumber", "0x0", False) or {}
         journal = Journal(caller.store, chain.id, plan.sender, genesis.get("hash", ""))
-        return cls(chain, plan.sender, journal, partial(caller.approved_account, plan.sender))
+        return cls(chain, plan.sender, journal, caller)
 
     async def sign(
         self, key: str, plan: Plan, gas_limits: Sequence[int], price: GasPrice, head: Block
@@ -88,12 +83,14 @@ class Sender:
         pending = max(mined, await self._node.sent_count(self._address, "pending"))
         lacking = range(pending, record.last_nonce + 1)[:_MOST_AT_ONCE]
         queued = await self.journal.queued([mined, *lacking])
-        if mined in queued and await self._priced_out(queued[mined]):
-            await self._cancel(mined, queued[mined])
+        if (first := queued.get(mined)) and (
+            await self._priced_out(first) or await self._written_off(first)
+        ):
+            await self._cancel(mined, first)
             return
         for nonce in lacking:
             signed = queued.get(nonce)
-            if signed and not await self._expired(signed) and await self._broadcast(signed):
+            if signed and await self._wanted(signed) and await self._broadcast(signed):
                 continue
             if await self._hopeless(nonce, signed):
                 await self._cancel(nonce, signed)
@@ -145,8 +142,14 @@ class Sender:
             return False
         return True
 
-    async def _expired(self, signed: Signed) -> bool:
-        return signed.deadline is not None and (await self._node.head()).now > signed.deadline
+    async def _wanted(self, signed: Signed) -> bool:
+        expired = signed.deadline is not None and (await self._node.head()).now > signed.deadline
+        return not expired and not await self._written_off(signed)
+
+    async def _written_off(self, signed: Signed) -> bool:
+        if signed.cancels or signed.call is None:
+            return False
+        return await self._caller.has_failed(signed.call)
 
     async def _priced_out(self, signed: Signed) -> bool:
         if time.time() - signed.at < PRICED_OUT_PATIENCE_SECONDS:
@@ -161,7 +164,7 @@ class Sender:
         """
         if await self._node.sent_count(self._address, "pending") != nonce:
             return False
-        if signed is None or await self._expired(signed):
+        if signed is None or not await self._wanted(signed):
             return True
         return not signed.cancels and time.time() - signed.at >= REFUSED_PATIENCE_SECONDS
 
@@ -178,6 +181,9 @@ class Sender:
             log.warning("cancelling a nonce", sender=self._address, nonce=nonce, hash=signed.hash)
             with suppress(Refusal):
                 await self._node.ask_once("eth_sendRawTransaction", signed.raw)
+
+    async def _account(self) -> LocalAccount:
+        return await self._caller.approved_account(self._address)
 
     def _sign(
         self,
