@@ -39,18 +39,29 @@ print([name for name in sys.modules if name.startswith(("web3", "eth_", "ens"))]
     assert python(code) == "[]"
 
 
-def test_deeply_nested_json_cannot_crash_a_process_that_has_connected():
+@pytest.mark.parametrize(
+    "before",
+    [
+        # What another thread would meet while the libraries load.
+        "sys.addaudithook(lambda event, args: event == 'import' and 'bls' in args[0] and parse())",
+        "import py_ecc",
+    ],
+    ids=["while-it-loads", "lifted-by-the-host"],
+)
+def test_deeply_nested_json_cannot_crash_a_process_that_connects(before):
     needs.module("web3")
     code = f"""
-import json
+import contextlib, json, sys
 from signoff_connectors.onchain import onchain_connector
-onchain_connector("erc20", {{"rpcUrl": "{closed_url()}"}})
-try:
-    json.loads("[" * 500_000)
-except RecursionError:
-    print("refused")
+def parse():
+    with contextlib.suppress(RecursionError):
+        json.loads("[" * 500_000)
+{before}
+onchain_connector("erc20", {{"rpcUrl": "{closed_url()}"}}, signer="{KEY}")
+parse()
+print(sys.getrecursionlimit())
 """
-    assert python(code) == "refused"
+    assert python(code) == "1000"
 
 
 async def test_each_plugin_offers_what_the_catalogue_lists_and_only_reads_without_a_signer():

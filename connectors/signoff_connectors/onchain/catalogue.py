@@ -2,8 +2,7 @@
 
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
@@ -21,7 +20,9 @@ from signoff_connectors.onchain.tool import Tool
 Need = Callable[[OnchainSettings], Sequence[str]]
 """Says what the settings or the environment lack, in words that follow "needs"."""
 
-_connecting = threading.Lock()
+_USUAL_LIMIT = 1000
+_LIFTED_LIMIT = 100_000
+_setting_the_limit = threading.Lock()
 
 
 def _unset(text: str | None, setting: str) -> list[str]:
@@ -65,15 +66,17 @@ def _contracts(settings: OnchainSettings) -> list[str]:
     return [] if settings.contracts else ["the setting onchain.contracts"]
 
 
-@contextmanager
-def _same_recursion_limit() -> Iterator[None]:
-    """Importing eth-account lifts the limit so far that deeply nested JSON crashes Python."""
-    with _connecting:
+def _keep_recursion_limited() -> None:
+    """eth-account's py_ecc lifts the limit so far that deeply nested JSON crashes Python.
+
+    It does so once, so it is imported here by itself: other threads go on parsing during the
+    seconds that web3 takes to load. A host that made a `LocalAccount` has imported it already.
+    """
+    with _setting_the_limit:
         limit = sys.getrecursionlimit()
-        try:
-            yield
-        finally:
-            sys.setrecursionlimit(limit)
+        if find_spec("py_ecc"):
+            import_module("py_ecc")
+            sys.setrecursionlimit(_USUAL_LIMIT if limit == _LIFTED_LIMIT else limit)
 
 
 @dataclass(frozen=True)
@@ -97,9 +100,9 @@ class Plugin:
             settings = settings.model_copy(update={"private_key": None, "keystore": None})
         if missing := self.missing(settings):
             raise ConfigError(f"goat:{self.name} needs {' and '.join(missing)}")
-        with _same_recursion_limit():
-            module = import_module(f"{__package__}.plugins.{self.module}")
-            connector: Connector = module.connect(settings, signer)
+        _keep_recursion_limited()
+        module = import_module(f"{__package__}.plugins.{self.module}")
+        connector: Connector = module.connect(settings, signer)
         return connector
 
 
