@@ -76,6 +76,17 @@ contract AggregationRouter {
     }
 }
 
+/// Takes one NFT and gives another of the same collection.
+contract Barter {
+    uint256 public wanted;
+
+    function want(uint256 item) external { wanted = item; }
+    function trade(Token art, uint256 given) external {
+        art.transferFrom(msg.sender, address(this), wanted);
+        art.transferFrom(address(this), msg.sender, given);
+    }
+}
+
 contract Vault {
     struct Note { string text; uint8 level; address[] readers; bytes4 tag; }
 

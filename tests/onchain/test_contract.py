@@ -87,9 +87,15 @@ async def test_facts_never_pass_off_two_tokens_or_an_untried_call_as_one_token(
     args = {"first": devnet.dai.address, "second": devnet.uni.address, "amount": "5"}
     tool = "contract_vault_pull_address_address_uint256"
 
-    assert (await agent.park(tool, **args)).facts["token"] == "several"
+    several = await agent.park(tool, **args)
     relay.lack("eth_simulateV1")
-    assert (await agent.park(tool, **args)).facts["token"] == "unknown"
+    untried = await agent.park(tool, **args)
+    paying = await agent.park("contract_vault_pay", payableValue=str(ONE))
+
+    facts = [each.facts for each in (several, untried, paying)]
+    assert [each["token"] for each in facts] == ["several", "unknown", "unknown"]
+    assert {each["amount"] for each in facts} == {922_337_203_685_477}
+    assert paying.facts["value"] == 1
 
 
 @pytest.mark.parametrize("simulates", [True, False])
@@ -143,10 +149,29 @@ async def test_the_preview_names_the_nfts_that_leave(hire, devnet):
         in one.preview
     )
     assert f"this wallet: -3 of an unlisted token ({game.address}), item 4\n" in single.preview
-    assert f"this wallet: -3 of an unlisted token ({game.address}), item 4, 5" in batch.preview
+    assert f"this wallet: -2 of an unlisted token ({game.address}), item 5\n" in batch.preview
+    assert f"{FRIEND}: +3 of an unlisted token ({game.address}), item 4, 5" in batch.preview
     for approval in grant, one, batch:
         assert (await agent.approve(approval)).status == "ok"
     assert art.functions.ownerOf(1).call() == FRIEND
+
+
+async def test_an_nft_that_is_traded_for_another_is_shown_and_no_other_leaves(hire, devnet):
+    art = devnet.deploy("openzeppelin-contracts/ERC721PresetMinterPauserAutoId", "Art", "ART", "")
+    barter = devnet.deploy("Barter")
+    for owner in WALLET, WALLET, barter.address:
+        devnet.run(art, "mint", owner)
+    devnet.run(art, "setApprovalForAll", barter.address, True, sender=WALLET)
+    agent = hire("contract", contracts={"barter": entry(barter)})
+    approval = await agent.park("contract_barter_trade", art=art.address, given="2")
+
+    token = f'of an unlisted token that calls itself "ART" ({art.address})'
+    assert f"this wallet: -1 {token}, item 0\n  this wallet: +1 {token}, item 2" in approval.preview
+    assert (approval.facts["token"], approval.facts["amount"]) == (art.address.lower(), 1)
+
+    devnet.run(barter, "want", 1)
+    assert (await agent.approve(approval)).error.code == "effects-changed"
+    assert art.functions.ownerOf(1).call() == WALLET
 
 
 async def test_a_contract_cannot_make_the_process_fetch_a_url(agent):

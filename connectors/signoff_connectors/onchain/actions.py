@@ -95,8 +95,10 @@ class Transact(Action):
             return plan, declared, fee
         if plan.action == "call":
             raised = await raised_grants(self._chain, sender, trial.effects)
-            grants = declared.grants | {(grant.asset, grant.spender): grant for grant in raised}
-            plan = plan.model_copy(update={"grants": list(grants.values())})
+            # The logs know better: calldata cannot tell an NFT's number from an amount.
+            logged = {(grant.asset, grant.spender) for grant in raised}
+            rest = [grant for grant in plan.grants if (grant.asset, grant.spender) not in logged]
+            plan = plan.model_copy(update={"grants": [*rest, *raised]})
         else:
             await self._check(plan, trial.effects, "unexpected-effect")
         if plan.action != "swap":
@@ -155,7 +157,8 @@ class Transact(Action):
             token = await self._chain.asset(bound.asset)
             limit = bound.least if change < bound.least else bound.most or 0
             found = f"change the balance of {checksummed(bound.holder)} by {token.words(change)}"
-            raise Refusal(code, f"This would {found}, not {token.words(limit)}")
+            which = "" if bound.item is None else f" (item {bound.item})"
+            raise Refusal(code, f"This would {found}{which}, not {token.words(limit)}")
         for grant in await raised_grants(self._chain, plan.sender, effects):
             if not plan.allows(grant):
                 words = await grant_words(self._chain, grant, checksummed(grant.spender))
@@ -210,7 +213,7 @@ class Transact(Action):
             return ToolOutcome.failure("unexpected-effect", message + advice, detail=detail)
         changes = [
             (await self._chain.asset(asset)).amount(change)
-            for (asset, holder), change in effects.changes().items()
+            for (asset, holder, _), change in effects.changes().items()
             if holder == plan.sender
         ]
         mined = {"txHash": tx_hash, "chainId": plan.chain_id, "blockNumber": fate.block}

@@ -9,7 +9,7 @@ from signoff_connectors.onchain.tool import Refusal
 MAX_UINT256 = 2**256 - 1
 _POLICY_PLACES = 4
 _POLICY_FRACTIONS_BELOW = 10**11
-_POLICY_MAX = (2**63 - 1) // 10**_POLICY_PLACES
+POLICY_MAX = (2**63 - 1) // 10**_POLICY_PLACES
 
 Units = Annotated[int, PlainSerializer(str, return_type=str)]
 """Stored as text, which no reader of JSON rounds."""
@@ -46,4 +46,4 @@ def for_policy(units: int, decimals: int, *, round_up: bool = True) -> int | flo
     places = _POLICY_PLACES if units < _POLICY_FRACTIONS_BELOW * 10**decimals else 0
     scaled, rest = divmod(units * 10**places, 10**decimals)
     text = to_whole(scaled + bool(rest and round_up), places)
-    return float(text) if "." in text else min(int(text), _POLICY_MAX)
+    return float(text) if "." in text else min(int(text), POLICY_MAX)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
 from eth_abi.abi import decode
 from eth_abi.exceptions import DecodingError
@@ -46,6 +46,17 @@ class Grant(Model):
     amount: Units
     item: Units | None = None
 
+    @property
+    def key(self) -> tuple[str, str, int | None]:
+        return self.asset, self.spender, self.item
+
+
+class Balance(NamedTuple):
+    asset: str
+    holder: str
+    item: int | None = None
+    """The NFT that is lost. Gains are counted together, since a mint's number is not fixed."""
+
 
 @dataclass(frozen=True)
 class Movement:
@@ -59,8 +70,8 @@ class Movement:
 @dataclass
 class Effects:
     movements: list[Movement] = field(default_factory=list)
-    grants: dict[tuple[str, str], Grant] = field(default_factory=dict)
-    """The last grant for each asset and spender."""
+    grants: dict[tuple[str, str, int | None], Grant] = field(default_factory=dict)
+    """The last grant under each key."""
 
     @classmethod
     def logged(cls, logs: Iterable[Json], sender: str) -> Self:
@@ -69,7 +80,7 @@ class Effects:
             asset, data = log["address"].lower(), from_hex(log["data"])
             effects.movements += _logged_movements(asset, log["topics"], data)
             if grant := _logged_grant(asset, log["topics"], data, sender):
-                effects.grants[grant.asset, grant.spender] = grant
+                effects.grants[grant.key] = grant
         return effects
 
     @classmethod
@@ -84,16 +95,30 @@ class Effects:
             if found := TRANSFER_FROM.arguments(step.data):
                 effects.movements.append(Movement(step.to, *found))
             if grant := _declared_grant(step):
-                effects.grants[grant.asset, grant.spender] = grant
+                effects.grants[grant.key] = grant
         return effects
 
-    def changes(self) -> dict[tuple[str, str], int]:
-        """The net change of each balance, by asset and holder."""
-        net: Counter[tuple[str, str]] = Counter()
+    def changes(self) -> dict[Balance, int]:
+        """The net change of each balance. Gaining one NFT does not make up for losing another."""
+        net: Counter[Balance] = Counter()
         for movement in self.movements:
-            net[movement.asset, movement.source] -= movement.amount
-            net[movement.asset, movement.destination] += movement.amount
-        return {balance: change for balance, change in net.items() if change}
+            net[Balance(movement.asset, movement.source, movement.item)] -= movement.amount
+            net[Balance(movement.asset, movement.destination, movement.item)] += movement.amount
+        changes: Counter[Balance] = Counter()
+        for balance, change in net.items():
+            changes[balance if change < 0 else balance._replace(item=None)] += change
+        return {balance: change for balance, change in changes.items() if change}
+
+    def items(self, balance: Balance) -> list[int]:
+        """The NFTs behind a balance's change."""
+        if balance.item is not None:
+            return [balance.item]
+        return [
+            movement.item
+            for movement in self.movements
+            if (movement.asset, movement.destination) == (balance.asset, balance.holder)
+            and movement.item is not None
+        ]
 
 
 def _address(word: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
@@ -10,11 +10,11 @@ from signoff_connectors.contract import Json, Model
 from signoff_connectors.onchain.abi import NATIVE
 from signoff_connectors.onchain.amounts import Units
 from signoff_connectors.onchain.chain import Party
-from signoff_connectors.onchain.effects import Effects, Grant, Step
+from signoff_connectors.onchain.effects import Balance, Effects, Grant, Step
 from signoff_connectors.onchain.facts import Facts
 from signoff_connectors.onchain.tool import Tool
 
-Changes = Mapping[tuple[str, str], int]
+Changes = Mapping[Balance, int]
 
 _DRIFT_BPS = 50
 """How far a previewed gain may fall. Interest and share prices move while a call waits."""
@@ -27,6 +27,15 @@ class Bound(Model):
     holder: str
     least: Units
     most: Units | None = None
+    item: Units | None = None
+
+    @classmethod
+    def on(cls, balance: Balance, least: int, most: int | None = None) -> Self:
+        return cls(**balance._asdict(), least=least, most=most)
+
+    @property
+    def balance(self) -> Balance:
+        return Balance(self.asset, self.holder, self.item)
 
     def holds(self, change: int) -> bool:
         return self.least <= change and (self.most is None or change <= self.most)
@@ -65,42 +74,35 @@ class Plan(Model):
 
     def breach(self, changes: Changes) -> tuple[Bound, int] | None:
         """The first bound that `changes` break. The sender loses nothing that has no bound."""
-        bounds = {(bound.asset, bound.holder): bound for bound in self.bounds}
-        for (asset, holder), change in changes.items():
-            if holder == self.sender:
-                bounds.setdefault((asset, holder), Bound(asset=asset, holder=holder, least=0))
+        bounds = {bound.balance: bound for bound in self.bounds}
+        for balance, change in changes.items():
+            if balance.holder == self.sender:
+                bounds.setdefault(balance, Bound.on(balance, least=0))
             elif self.closed and change > 0:
-                nothing = Bound(asset=asset, holder=holder, least=0, most=0)
-                bounds.setdefault((asset, holder), nothing)
+                bounds.setdefault(balance, Bound.on(balance, least=0, most=0))
         found = ((bound, changes.get(balance, 0)) for balance, bound in bounds.items())
         return next(((bound, change) for bound, change in found if not bound.holds(change)), None)
 
     def allows(self, grant: Grant) -> bool:
-        return any(
-            (known.asset, known.spender, known.item) == (grant.asset, grant.spender, grant.item)
-            and grant.amount <= known.amount
-            for known in self.grants
-        )
+        return any(known.key == grant.key and grant.amount <= known.amount for known in self.grants)
 
     def shown_by(self, effects: Effects) -> bool:
         """Whether logs show what was promised. A receipt has none for the chain's own coin."""
         changes = effects.changes()
         gains = [bound for bound in self.bounds if bound.least > 0 and bound.asset != NATIVE]
         grants = self.grants if self.action == "approve" else []
-        return all(
-            changes.get((gain.asset, gain.holder), 0) >= gain.least for gain in gains
-        ) and all((grant.asset, grant.spender) in effects.grants for grant in grants)
+        gained = all(changes.get(gain.balance, 0) >= gain.least for gain in gains)
+        return gained and all(grant.key in effects.grants for grant in grants)
 
 
 def bounds_as_previewed(changes: Changes, sender: str) -> list[Bound]:
     """The sender loses no more than previewed, and nobody else gains more."""
     return [
-        Bound(
-            asset=asset,
-            holder=holder,
+        Bound.on(
+            balance,
             least=change - max(change, 0) * _DRIFT_BPS // 10_000,
-            most=None if holder == sender else change,
+            most=None if balance.holder == sender else change,
         )
-        for (asset, holder), change in changes.items()
-        if holder == sender or change > 0
+        for balance, change in changes.items()
+        if balance.holder == sender or change > 0
     ]

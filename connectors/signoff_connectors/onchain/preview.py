@@ -3,11 +3,11 @@
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 
-from signoff_connectors.onchain.abi import ZERO, checksummed
-from signoff_connectors.onchain.amounts import for_policy
+from signoff_connectors.onchain.abi import NATIVE, ZERO, checksummed
+from signoff_connectors.onchain.amounts import POLICY_MAX, for_policy
 from signoff_connectors.onchain.chain import TOTAL_SUPPLY, Chain, Party
 from signoff_connectors.onchain.effects import Effects, Grant
-from signoff_connectors.onchain.facts import NONE, SEVERAL, UNKNOWN, Facts
+from signoff_connectors.onchain.facts import SEVERAL, UNKNOWN, Facts
 from signoff_connectors.onchain.plan import Plan, Proposal
 from signoff_connectors.onchain.tool import Refusal
 
@@ -71,20 +71,15 @@ async def _change_lines(
 ) -> list[str]:
     lines = []
     # The sender's own losses come first, so that no flood of logs can push them out of sight.
-    ordered = sorted(effects.changes().items(), key=lambda it: (it[0][1] != plan.sender, it[1]))
-    for (asset, holder), change in ordered:
+    changes = effects.changes()
+    for balance in sorted(changes, key=lambda each: (each.holder != plan.sender, changes[each])):
+        holder, change = balance.holder, changes[balance]
         minted = holder == ZERO and change < 0
         if minted or (plan.action == "swap" and holder != plan.sender):
             continue
-        words = (await chain.asset(asset)).words(change)
-        items = [
-            str(movement.item)
-            for movement in effects.movements
-            if movement.asset == asset
-            and movement.item is not None
-            and holder in (movement.source, movement.destination)
-        ]
-        which = f", item {', '.join(items)}" if items else ""
+        words = (await chain.asset(balance.asset)).words(change)
+        items = ", ".join(map(str, effects.items(balance)))
+        which = f", item {items}" if items else ""
         lines.append(f"{names.get(holder) or Party(holder)}: {'+' * (change > 0)}{words}{which}")
     return lines
 
@@ -99,21 +94,26 @@ def _two_digits(number: int) -> int:
 
 
 async def facts_from_effects(chain: Chain, plan: Plan, effects: Effects) -> Facts:
-    """Whatever others gain, or may take afterwards, counts as spent."""
+    """Whatever others gain, or may take afterwards, counts as spent.
+
+    What has no single amount gets the largest, so that no cap and no budget lets it through.
+    """
     spent = [
         (asset, holder, change)
-        for (asset, holder), change in effects.changes().items()
+        for (asset, holder, _), change in effects.changes().items()
         if holder != plan.sender and change > 0
     ]
     spent += [(grant.asset, grant.spender, grant.amount) for grant in plan.grants]
     unlimited = any([await is_unlimited(chain, grant) for grant in plan.grants])
-    if not spent:
-        nothing = NONE if plan.simulated else UNKNOWN
-        return Facts(token=nothing, recipient=nothing)
     assets = {asset for asset, _, _ in spent}
+    # Calldata that only pays coin says nothing of the tokens that the contract may take as well.
+    if not plan.simulated and assets <= {NATIVE}:
+        return Facts(token=UNKNOWN, recipient=UNKNOWN, amount=POLICY_MAX)
+    if not spent:
+        return Facts()
     recipient = _the_one({holder for _, holder, _ in spent})
     if len(assets) > 1:
-        return Facts(token=SEVERAL, recipient=recipient, unlimited=unlimited)
+        return Facts(token=SEVERAL, recipient=recipient, amount=POLICY_MAX, unlimited=unlimited)
     token = await chain.asset(_the_one(assets))
     return Facts(
         token=token.address,
