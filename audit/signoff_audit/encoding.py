@@ -38,7 +38,7 @@ def spelt_out(text: str) -> str:
 def decode(data: bytes | str) -> Any:
     """Parse stored JSON. Raises ValueError. An integer too long for Python comes back as text."""
     try:
-        return from_json(data, cache_strings="keys")
+        return from_json(data)
     except ValueError:
         try:
             return json.loads(data, parse_int=lambda n: n if len(n) > _MOST_DIGITS else int(n))

@@ -49,6 +49,25 @@ class Frontier:
         self.size += 1
         return completed
 
+    def extend(self, leaves: Iterable[bytes]) -> list[list[bytes]]:
+        """Add many leaves, quicker than one by one. Returns the subtrees that they complete.
+
+        Item `n` lists those of `2**n` leaves, from left to right.
+        """
+        nodes, before = list(leaves), self.size
+        self.size += len(nodes)
+        levels, new_peaks = [], []
+        while nodes:
+            levels.append(nodes)
+            if before & 1:
+                nodes = [self.peaks.pop(), *nodes]
+            if len(nodes) & 1:
+                new_peaks.append(nodes[-1])
+            nodes = list(map(node_hash, nodes[::2], nodes[1::2]))
+            before >>= 1
+        self.peaks += reversed(new_peaks)
+        return levels
+
     def root(self) -> bytes:
         return fold(self.peaks)
 

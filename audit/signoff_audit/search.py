@@ -6,9 +6,11 @@ block. Rows are keyed by segment first, so indexing touches as few pages in a lo
 short one.
 """
 
+import struct
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from hashlib import blake2b
-from itertools import repeat
 from operator import itemgetter
 from typing import Any
 
@@ -21,7 +23,8 @@ SEGMENT = 32 * BLOCK
 Row = tuple[int, int, int, bytes]
 """Segment, term id, the first event with the term, and a bitmap that starts at that event."""
 
-START = itemgetter(2)
+StoredRows = list[Any]
+"""A term id, first event and bitmap for each row in turn. Tampering can give them any type."""
 
 Bitmaps = dict[int, int]
 """By the first index of a block, a number whose bit `n` stands for the block's event `n`."""
@@ -35,7 +38,9 @@ FILTERS = (
     *("call_key", "toolkit", "connector", "action", "approver", "target"),
 )
 _BITS = [1 << place for place in range(BLOCK)]
-_NOTHING: Traits = (None,) * len(FILTERS)
+_FEW = 16
+_DIGITS = [b"0" * code + b"1" + b"0" * (255 - code) for code in range(_FEW)]
+_WIDTH = len(FILTERS)
 
 
 def traits_of(event: Json, targets: list[Any] | None) -> Traits:
@@ -61,13 +66,14 @@ def traits_of(event: Json, targets: list[Any] | None) -> Traits:
     )
 
 
-def term_ids(name: str, values: Iterable[str]) -> Iterator[int]:
+def term_ids(name: str, values: Iterable[str]) -> tuple[int, ...]:
     """A term is a filter's name and one value of it."""
-    prefix = blake2b(f"{name}=".encode(), digest_size=8)
+    new_term, digests = blake2b(f"{name}=".encode(), digest_size=8).copy, []
     for value in values:
-        term = prefix.copy()
+        term = new_term()
         term.update(value.encode())
-        yield int.from_bytes(term.digest(), signed=True)
+        digests.append(term.digest())
+    return struct.unpack(f">{len(digests)}q", b"".join(digests))
 
 
 class Block:
@@ -75,23 +81,46 @@ class Block:
 
     def __init__(self, first: int) -> None:
         self.first = first
-        self._traits = [_NOTHING] * BLOCK
+        # One flat list, since the garbage collector would walk a tuple for each event many times.
+        self._values: list[Any] = [None] * (BLOCK * _WIDTH)
 
     def add(self, index: int, traits: Traits) -> None:
-        self._traits[index - self.first] = traits
+        place = (index - self.first) * _WIDTH
+        self._values[place : place + _WIDTH] = traits
 
     def bits_by_value(self, name: str) -> dict[str, int]:
-        return _bits_by_value(list(map(itemgetter(FILTERS.index(name)), self._traits)))
+        return _bits_by_value(self._values[FILTERS.index(name) :: _WIDTH])
+
+    def bits_by_term(self) -> dict[int, int]:
+        bits: dict[int, int] = {}
+        for name in FILTERS:
+            found = self.bits_by_value(name)
+            bits.update(zip(term_ids(name, found), found.values(), strict=True))
+        return bits
 
     def rows(self) -> list[Row]:
-        rows: list[Row] = []
-        for name, values in zip(FILTERS, zip(*self._traits, strict=True), strict=True):
-            found = _bits_by_value(values)
-            rows += map(_row, term_ids(name, found), repeat(self.first), found.values())
-        return rows
+        return [_row(term, self.first, bits) for term, bits in self.bits_by_term().items()]
+
+    def first_difference(self, stored: StoredRows) -> int | None:
+        """The first event that the stored rows misreport, or None if they are exactly `rows`."""
+        first, expected, faults = self.first, self.bits_by_term(), []
+        unpack, take = int.from_bytes, expected.pop
+        try:
+            for term, start, packed in zip(stored[::3], stored[1::3], stored[2::3], strict=True):
+                bits, right = unpack(packed, "little") << start - first, take(term, 0)
+                if bits != right or not (packed[0] & 1 and packed[-1]):
+                    faults.append(bits ^ right or 1 << start - first)
+        except (TypeError, IndexError):
+            return first
+        return min(
+            (next(indexes_in(first, bits)) for bits in (*faults, *expected.values())), default=None
+        )
 
 
 def _bits_by_value(values: Sequence[Any]) -> dict[str, int]:
+    with suppress(TypeError):  # A list has no hash.
+        if len(distinct := set(values)) <= _FEW:
+            return _bits_of_few(values, distinct)
     found: dict[str, int] = {}
     for value, bit in zip(values, _BITS, strict=True):
         if type(value) is str:
@@ -104,6 +133,17 @@ def _bits_by_value(values: Sequence[Any]) -> dict[str, int]:
                 if type(item) is str:
                     found[item] = found.get(item, 0) | bit
     return found
+
+
+def _bits_of_few(values: Sequence[Any], distinct: set[Any]) -> dict[str, int]:
+    """Spells each bitmap in binary digits, which takes no Python step for each event."""
+    code_of = {value: code for code, value in enumerate(distinct)}
+    codes = bytes(itemgetter(*values)(code_of))[::-1]
+    return {
+        value: int(codes.translate(_DIGITS[code]), 2)
+        for value, code in code_of.items()
+        if type(value) is str
+    }
 
 
 def _row(term: int, first: int, bits: int) -> Row:
@@ -138,7 +178,7 @@ def _insert(conn: Connection, rows: Sequence[Row]) -> None:
 
 def bitmaps(conn: Connection, segment: int, name: str, values: Iterable[str]) -> Bitmaps:
     """The events of a segment that have any of these values for a filter."""
-    ids = list(term_ids(name, values))
+    ids = term_ids(name, values)
     rows = conn.execute(
         "SELECT start, bits FROM signoff_event_index"
         f" WHERE segment = ? AND term IN ({placeholders(ids)})",
@@ -151,19 +191,13 @@ def bitmaps(conn: Connection, segment: int, name: str, values: Iterable[str]) ->
     return found
 
 
-def stored_rows(conn: Connection, segment: int) -> list[Row]:
-    """A segment's rows, in order of their first event."""
-    sql = "SELECT segment, term, start, bits FROM signoff_event_index WHERE segment = ?"
-    return sorted(conn.execute(sql, (segment,)).fetchall(), key=START)
-
-
-def first_difference(first: int, rows: set[Row], others: set[Row]) -> int:
-    """The first event of a block on which two versions of its rows disagree."""
-    differing: dict[int, int] = {}
-    for _, term, start, bits in rows ^ others:
-        shifted = int.from_bytes(bits, "little") << start - first if isinstance(bits, bytes) else 0
-        differing[term] = differing.get(term, 0) ^ shifted
-    return min(next(indexes_in(first, bits), first) for bits in differing.values())
+def stored_rows(conn: Connection, segment: int) -> dict[int, StoredRows]:
+    """A segment's rows by the number of their block. Raises TypeError if one names no event."""
+    sql = "SELECT term, start, bits FROM signoff_event_index WHERE segment = ?"
+    blocks: dict[int, StoredRows] = defaultdict(list)
+    for row in conn.execute(sql, (segment,)):
+        blocks[row[1] // BLOCK] += row
+    return blocks
 
 
 def indexes_in(first: int, bits: int) -> Iterator[int]:

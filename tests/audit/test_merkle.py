@@ -144,3 +144,19 @@ async def test_go_accepts_our_checkpoints_and_proofs(local_log, go_verifier, tmp
     events = bundle / "events.jsonl"
     events.write_bytes(events.read_bytes().replace(b"tool_2", b"tool_3", 1))
     assert "invalid transparency proof" in go_verifier(bundle, earlier).stderr
+
+
+@pytest.mark.parametrize("before", [0, 1, 7, 16, 21])
+@pytest.mark.parametrize("added", [0, 1, 2, 11, 43])
+def test_adding_leaves_in_bulk_completes_the_same_subtrees(before, added):
+    leaves = [merkle.leaf_hash(bytes([n])) for n in range(before + added)]
+    singly, in_bulk, levels = merkle.Frontier(), merkle.Frontier(), {}
+    for leaf in leaves[:before]:
+        singly.add(leaf)
+    for leaf in leaves[before:]:
+        for level, node in enumerate(singly.add(leaf)):
+            levels.setdefault(level, []).append(node)
+
+    in_bulk.extend(leaves[:before])
+    assert in_bulk.extend(leaves[before:]) == list(levels.values())
+    assert (in_bulk.size, in_bulk.peaks) == (singly.size, singly.peaks)

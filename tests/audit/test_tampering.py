@@ -139,6 +139,29 @@ async def test_an_event_cannot_be_hidden_from_a_filter(log):
     assert (problem.index, "search index" in problem.message) == (70, True)
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        "bits = x'ff01'",
+        "bits = x''",
+        "bits = 'text'",
+        "bits = CAST(bits || x'00' AS BLOB)",
+        "start = start + 1",
+        "start = start + 0.5",
+        "start = 'text'",
+        "term = term + 1",
+    ],
+)
+async def test_any_edit_to_a_row_of_the_search_index_is_reported(local_log, change):
+    await local_log.grow(BLOCK)
+    local_log.sql(
+        f"UPDATE signoff_event_index SET {change} WHERE term = ?", *term_ids("run", ["run-7"])
+    )
+
+    [problem] = (await local_log.trail.verify()).problems
+    assert "search index" in problem.message
+
+
 async def test_a_log_rebuilt_under_another_key_fails_a_pin_and_a_kept_checkpoint(
     open_log, tmp_path
 ):

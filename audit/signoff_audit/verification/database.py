@@ -4,9 +4,9 @@ Besides the events, it checks everything derived from them (columns, tree nodes,
 index), so that nothing can be hidden from a filter or left without a proof.
 """
 
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from signoff_audit import checkpoints, search
@@ -26,7 +26,6 @@ from signoff_audit.tree import (
     as_hash,
     node_number,
     read_nodes,
-    stored_nodes,
 )
 from signoff_audit.verification.contents import Contents, parse_event
 from signoff_audit.verification.findings import Findings, Progress, Verification
@@ -98,12 +97,15 @@ class _TreeCheck:
         self._checkpoints = self._rising_checkpoints()
         self._next = next(self._checkpoints, None)
         self._vouched = 0
+        self._leaves: list[object] = []
+        self._room = 0
         self._nodes: list[tuple[Span, bytes]] = []
         self._odd_node: Span | None = None
         self.is_sound = True
         """False once the tree is known to be wrong, after which more mismatches say nothing."""
         self.roots: dict[int, bytes] = {}
         self._check_size()
+        self._find_room()
 
     def _rising_checkpoints(self) -> Iterator[Checkpoint]:
         head, size = self._findings.head, 0
@@ -121,19 +123,36 @@ class _TreeCheck:
 
     def skip_to(self, index: int) -> None:
         """Go on after a gap. No root can be right from here on, so only the size is followed."""
+        self._grow()
         self.is_sound = False
         self._edge = Frontier(index, [ABSENT_LEAF] * index.bit_count())
         while self._next and self._next.size <= index:
             self._next = next(self._checkpoints, None)
+        self._find_room()
 
-    def add(self, leaf: bytes) -> None:
-        completed, size = self._edge.add(leaf), self._edge.size
-        if len(completed) > STORED_LEVEL and size <= self._signed:
-            self._nodes += stored_nodes(completed, size)
-            if size % BLOCK == 0:
+    def add(self, leaf: object) -> None:
+        self._leaves.append(leaf)
+        if len(self._leaves) == self._room:
+            self._grow()
+            if self._edge.size % BLOCK == 0:
                 self._check_nodes()
-        if size in self._sizes or (self._next and self._next.size == size):
             self._check_size()
+            self._find_room()
+
+    def _find_room(self) -> None:
+        """Leaves are hashed in bulk, up to the next size at which there is something to check."""
+        size = self._edge.size
+        stops = [*self._sizes, self._next.size if self._next else 0, size - size % BLOCK + BLOCK]
+        self._room = min(stop for stop in stops if stop > size) - size
+
+    def _grow(self) -> None:
+        before = self._edge.size
+        levels = self._edge.extend(map(as_hash, self._leaves))
+        self._leaves = []
+        for level, digests in enumerate(levels[STORED_LEVEL:], STORED_LEVEL):
+            width = 1 << level
+            ends = range(before - before % width + width, self._signed + 1, width)
+            self._nodes += zip(((end - width, end) for end in ends), digests, strict=False)
 
     def _check_size(self) -> None:
         size, root = self._edge.size, self._edge.root()
@@ -162,10 +181,12 @@ class _TreeCheck:
     def _check_nodes(self) -> None:
         stored = read_nodes(self._conn, [node_number(span) for span, _ in self._nodes])
         odd = (span for span, digest in self._nodes if stored.get(node_number(span)) != digest)
-        self._odd_node = self._odd_node or next(odd, None)
+        earliest = min(odd, key=lambda span: (span[1], -span[0]), default=None)
+        self._odd_node = self._odd_node or earliest
         self._nodes = []
 
     def finish(self) -> None:
+        self._grow()
         self._check_nodes()
         if self._next and self._next.size > self._edge.size:
             signed = max(self._next.size, self._signed)
@@ -188,21 +209,19 @@ class _IndexCheck:
         self._conn, self._findings = conn, findings
         self.size = search.indexed_size(conn)
         self._segment = -1
-        self._stored: list[search.Row] = []
+        self._stored: dict[int, search.StoredRows] = {}
         if self.size % BLOCK or self.size > log_size(conn):
             findings.fail("the search index claims to cover events that it cannot")
 
     def compare(self, block: Block) -> None:
         if self._segment != block.first // SEGMENT:
             self._segment = block.first // SEGMENT
-            self._stored = search.stored_rows(self._conn, self._segment)
-        low, high = (
-            bisect_left(self._stored, edge, key=search.START)
-            for edge in (block.first, block.first + BLOCK)
-        )
-        stored, expected = self._stored[low:high], set(block.rows())
-        if len(stored) != len(expected) or not expected.issuperset(stored):
-            odd = search.first_difference(block.first, set(stored), expected)
+            try:
+                self._stored = search.stored_rows(self._conn, self._segment)
+            except TypeError:
+                self._stored = {}
+        odd = block.first_difference(self._stored.pop(block.first // BLOCK, []))
+        if odd is not None:
             self._findings.fail("the search index was changed, so filters misreport it", odd)
 
 
@@ -216,15 +235,14 @@ class _Scan:
     def run(self, progress: Progress | None) -> None:
         findings, total = self._findings, log_size(self._conn)
         expected, block, problems = 0, Block(0), findings.problem_count
-        for row in self._rows():
+        for row in chain.from_iterable(self._pages()):
             index = row[0]
-            if index < 0:
-                findings.fail("was inserted: indexes start at 0", index)
-                continue
-            if index > expected:
+            if index != expected:
+                if index < 0:
+                    findings.fail("was inserted: indexes start at 0", index)
+                    continue
                 findings.fail(f"missing: the next event stored is {index}", expected)
                 self.tree.skip_to(index)
-            if index >= block.first + BLOCK:
                 block = Block(index - index % BLOCK)
             self._check(row, block)
             expected = index + 1
@@ -232,7 +250,7 @@ class _Scan:
                 # A damaged event would be reported a second time, as an index that differs.
                 if expected <= self._index.size and problems == findings.problem_count:
                     self._index.compare(block)
-                problems = findings.problem_count
+                block, problems = Block(expected), findings.problem_count
                 if progress:
                     progress(expected, total)
         self.tree.finish()
@@ -240,7 +258,7 @@ class _Scan:
             findings.fail("missing: the log ends before it, but later payloads remain", total)
         self._contents.finish(lambda digest: document_bytes(self._conn, digest))
 
-    def _rows(self) -> Iterator[Sequence[Any]]:
+    def _pages(self) -> Iterator[list[Sequence[Any]]]:
         conn = self._conn
         copies = ", ".join(f"e.{name}" for name in _COLUMNS)
         sql = (
@@ -251,7 +269,7 @@ class _Scan:
         )
         start = -(2**63)
         while rows := conn.execute(sql, (start, start)).fetchall():
-            yield from rows
+            yield rows
             if len(rows) < ROWS_AT_ONCE:
                 return
             start = rows[-1][0] + 1
@@ -273,7 +291,7 @@ class _Scan:
                 self._check_derived(index, event, row, block)
             except (ValueError, TypeError, KeyError, AttributeError):
                 findings.fail("is not a well-formed event with a well-formed payload", index)
-        self.tree.add(as_hash(leaf))
+        self.tree.add(leaf)
 
     def _check_derived(self, index: int, event: Json, row: Sequence[Any], block: Block) -> None:
         stored_targets, salt, payload, stored_columns = row[3], row[4], row[5], row[6:]
