@@ -1,6 +1,6 @@
 import pytest
 
-from signoff.policy import Policy
+from signoff.policy import PRESETS, Policy
 from tests.support.policies import ANYTHING_RUNS, CALLS, forbidding, tool
 
 REFUND = tool(
@@ -95,3 +95,37 @@ def test_a_misspelt_annotation_is_a_warning_and_other_annotations_are_free():
     assert [finding.message for finding in policy.check([REFUND])] == [
         '@reson means nothing to signoff. Did you mean "reason"?'
     ]
+
+
+APPROVING = '(principal, action == Action::"approve", resource)'
+
+
+@pytest.mark.parametrize("tools", [[], [REFUND]])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "permit (principal, action, resource);",
+        "permit (principal is User, action, resource);",
+        "permit (principal, action, resource) when { context.approvals >= 1 };",
+        f'permit {APPROVING} when {{ principal in Role::"lead" || context.venue == "cli" }};',
+        'permit (principal, action, resource); forbid (principal == User::"x", action, resource);',
+    ],
+)
+def test_a_permit_that_lets_anyone_approve_is_a_warning(text, tools):
+    [finding] = Policy(text).check(tools)
+    assert (finding.severity, finding.policy_id) == ("warning", "policy0")
+    assert "anyone may approve" in finding.message
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *PRESETS.values(),
+        'permit (principal in Role::"lead", action, resource);',
+        f"permit {APPROVING} when {{ principal == context.requester }};",
+        f"permit (principal, action, resource); forbid {APPROVING};",
+        f'permit {APPROVING}; forbid {APPROVING} unless {{ principal in Role::"lead" }};',
+    ],
+)
+def test_a_policy_that_says_who_approves_has_no_findings(text):
+    assert Policy(text).check([REFUND]) == []

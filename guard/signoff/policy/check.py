@@ -28,6 +28,9 @@ _TOOL_CHOICES = {
     "risk_source": ("override", "declared", "hint", "slug", "none"),
 }
 _TOOLS_SHOWN = 3
+_ANY_TOOL = GradedTool(
+    name="", connector="", toolkit="", risk="ungraded", risk_source="none", input_schema={}
+)
 
 
 @dataclass(frozen=True)
@@ -95,6 +98,8 @@ def check_rules(rules: Sequence[Rule], tools: Sequence[GradedTool], source: str)
             for message, names in mismatched.items()
         ]
         general = [*_unknown_annotations(rule), *_unknown_arguments(reached)]
+        if rule.effect == "permit":
+            general += _open_approval(rule, reached, rules)
         for node in rule.condition.walk():
             general += _unknown_names(node, ids)
             general += _impossible_values(node, reached)
@@ -144,6 +149,41 @@ def _test_first(path: Path) -> str:
 
 def _is_argument(path: Path) -> bool:
     return path[:2] == INPUT and len(path) > 2
+
+
+def _open_approval(permit: Rule, reached: list[_Match], rules: Sequence[Rule]) -> Iterator[str]:
+    """A permit on approving that never asks who the voter is lets callers clear their own calls."""
+    # The host may register tools that this check cannot see, so some other tool is tried as well.
+    settings = [match.setting for match in reached if match.setting.action == APPROVE]
+    for setting in (*settings, Setting(APPROVE, _ANY_TOOL)):
+        if _holds_for_anyone(setting.fold(permit.condition)) and not _is_narrowed(setting, rules):
+            yield (
+                "anyone may approve under it, even their own call. Limit it to"
+                f' `action == {CALL}`, or say who approves, as in `principal in Role::"approver"`'
+            )
+            return
+
+
+def _is_narrowed(setting: Setting, rules: Sequence[Rule]) -> bool:
+    """Whether a forbid that is about approving alone takes the vote away from someone."""
+    calling = Setting(CALL, _ANY_TOOL)
+    for rule in (rule for rule in rules if rule.effect == "forbid"):
+        left = setting.fold(rule.condition)
+        if truth_of(left) or (_asks_who(left) and not can_be(calling.fold(rule.condition), True)):
+            return True
+    return False
+
+
+def _asks_who(condition: Expr) -> bool:
+    return any(node.is_variable("principal") for node in condition.walk())
+
+
+def _holds_for_anyone(condition: Expr) -> bool:
+    if condition.op in ("&&", "||"):
+        return (all if condition.op == "&&" else any)(map(_holds_for_anyone, condition.operands))
+    if condition.op == "is" and condition.operands[0].is_variable("principal"):
+        return bool(condition.value == "User")
+    return not _asks_who(condition) and can_be(condition, True)
 
 
 def _unknown_annotations(rule: Rule) -> Iterator[str]:
