@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from pydantic import field_validator
+
 from signoff import clock
 from signoff.digests import digest
 from signoff.journal import Journal
 from signoff.store import Store, Transaction
 from signoff.store.state import Namespace
+from signoff_audit.encoding import spelt_out
 from signoff_audit.sql import Connection
 from signoff_connectors.contract import Model, Principal, RunContext
 from signoff_connectors.errors import NotAllowed, NotFound
@@ -25,6 +28,12 @@ class Freeze(Model):
     by_tenant: str = ""
     at: datetime
     reason: str | None = None
+
+    @field_validator("*")
+    @classmethod
+    def _readable(cls, value: object) -> object:
+        """Every call reads every freeze, so one that could not be read back would stop them all."""
+        return spelt_out(value) if isinstance(value, str) else value
 
     @property
     def scope(self) -> dict[str, str]:
@@ -70,7 +79,7 @@ class Freezes:
         reason: str | None = None,
     ) -> Freeze:
         """Block new calls and pause parked ones. A call that is already running goes on."""
-        freeze = _scoped(by, tenant, agent, tool).model_copy(update={"reason": reason})
+        freeze = _scoped(by, tenant, agent, tool, reason)
 
         def change(tx: Transaction) -> None:
             _standing(tx.db, freeze)
@@ -112,7 +121,13 @@ def _standing(db: Connection, wanted: Freeze) -> Freeze | None:
     return found
 
 
-def _scoped(by: Principal, tenant: str | None, agent: str | None, tool: str | None) -> Freeze:
+def _scoped(
+    by: Principal,
+    tenant: str | None,
+    agent: str | None,
+    tool: str | None,
+    reason: str | None = None,
+) -> Freeze:
     if "admin" not in by.roles:
         raise NotAllowed("Only an admin may freeze and unfreeze")
     if by.tenant and tenant not in (None, by.tenant):
@@ -125,4 +140,5 @@ def _scoped(by: Principal, tenant: str | None, agent: str | None, tool: str | No
         by=by.subject,
         by_tenant=by.tenant,
         at=now,
+        reason=reason,
     )

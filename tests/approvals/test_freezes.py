@@ -65,3 +65,12 @@ async def test_a_tenants_admin_cannot_lift_the_operators_freeze_of_that_tenant(l
     for act in (guard.freezes.freeze, guard.freezes.unfreeze):
         with pytest.raises(NotAllowed):
             await act(by=theirs)
+
+
+async def test_a_freeze_typed_in_another_encoding_stops_no_other_call_and_can_be_lifted(shop):
+    guard, latin1 = shop.open(), b"caf\xe9".decode(errors="surrogateescape")
+    await guard.freezes.freeze(by=ADMIN, agent=latin1, reason=latin1)
+
+    assert (await guard.call(READ, ALICE)).status == "ok"
+    await guard.freezes.unfreeze(by=ADMIN, agent=latin1)
+    assert await guard.freezes.list() == []
