@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -153,3 +154,30 @@ def test_the_shell_completes_commands(tmp_path):
     script = "import sys; sys.argv[0] = 'signoff'; from signoff.cli import main; main()"
     (tmp_path / "signoff_command.py").write_text(script)
     assert python(tmp_path / "signoff_command.py", env=os.environ | asking).stdout == "approvals\n"
+
+
+def run_signoff(folder, *words, **how):
+    line = [sys.executable, "-c", "from signoff.cli import main; main()", "--dir", folder, *words]
+    return subprocess.run(line, stderr=subprocess.PIPE, text=True, check=False, **how)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_output_to_a_full_disk_is_a_message_and_a_failure(tmp_path):
+    with Path("/dev/full").open("w") as full:
+        done = run_signoff(tmp_path, "overrides", "schema", stdout=full)
+    assert done.returncode == 1
+    assert done.stderr == "Input or output failed: No space left on device\n"
+
+
+def test_text_that_the_output_cannot_encode_is_spelt_out(tmp_path):
+    legacy = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = run_signoff(
+        tmp_path, "overrides", "set", "a", "--title", "日本", stdout=subprocess.PIPE, env=legacy
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "\\u65e5" in done.stdout
+
+
+def test_a_freeze_in_the_wrong_folder_says_that_the_folder_is_new(cli):
+    assert "there was no .vendo" in cli("freeze").err
+    assert cli("freeze", "--list").err == ""

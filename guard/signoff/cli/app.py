@@ -1,6 +1,8 @@
 """The command line's root: global options, the list of commands, and exit codes."""
 
+import io
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -90,8 +92,21 @@ def _options(
 def main() -> None:
     from signoff_connectors.errors import ConfigError, SignoffError
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A pipe on Windows has a legacy encoding, which lacks most of what a model may write.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app()
+        try:
+            app()
+        finally:
+            sys.stdout.flush()
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):
+            common.warn(f"{error.filename or 'Input or output failed'}: {error.strerror or error}")
+        # Python would try the unwritten output again on its way out, and complain.
+        with suppress(OSError):
+            sys.stdout.close()
+        sys.exit(common.REFUSED)
     except SignoffError as error:
         common.warn(str(error))
         sys.exit(common.BAD_USAGE if isinstance(error, ConfigError) else common.REFUSED)

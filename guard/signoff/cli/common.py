@@ -46,6 +46,9 @@ def with_guard(work: Callable[["Guard"], Awaitable[T]]) -> T:
             " Run it without --url and SIGNOFF_URL"
         )
 
+    if not options.folder.exists():
+        warn(f"note: there was no {options.folder} here, so this starts an empty one. See --dir")
+
     async def run() -> T:
         async with Guard(options.folder) as guard:
             return await work(guard)
