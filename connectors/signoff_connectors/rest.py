@@ -119,6 +119,12 @@ class RestClient:
             raise RestError(self._say(f"broke off the exchange: {_cause(error)}")) from None
         return self._read(response, content)
 
+    def mask(self, text: str) -> str:
+        """For what a service says in a reply that is no error to HTTP."""
+        for secret in self._secrets:
+            text = text.replace(secret, "[redacted]")
+        return text
+
     def _request(
         self,
         method: str,
@@ -159,7 +165,7 @@ class RestClient:
     def _read(self, response: httpx2.Response, content: bytes) -> Any:
         text = content.decode(errors="replace")
         if not response.is_success:
-            text = self._mask(text)
+            text = self.mask(text)
         try:
             body = json.loads(text or "null", parse_float=self._parse_float)
         except (ValueError, RecursionError):
@@ -176,12 +182,7 @@ class RestClient:
         raise StatusError(message, response.status_code, body, wait)
 
     def _say(self, what: str) -> str:
-        return f"{self.service} {' '.join(self._mask(what).split())[:400]}"
-
-    def _mask(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[redacted]")
-        return text
+        return f"{self.service} {' '.join(self.mask(what).split())[:400]}"
 
 
 @cache

@@ -5,7 +5,8 @@ import pytest
 
 from signoff.policy import DEFAULT_POLICY
 from tests.onchain.devnet import FRIEND, ONE, WALLET
-from tests.onchain.relay import SEND
+from tests.onchain.relay import SEND, rpc_error
+from tests.support.standin import Reply
 
 SWAP, QUOTE = "uniswap_uniswap_swap_tokens", "uniswap_uniswap_get_quote"
 ORDER = {"tokenIn": "DAI", "tokenOut": "WETH", "amount": str(1000 * ONE)}
@@ -125,6 +126,13 @@ async def test_a_node_that_cannot_simulate_says_so_and_still_swaps(agent, relay,
     assert approval.facts["simulated"] is False
     assert (await agent.approve(approval)).status == "ok"
     assert changes(devnet) == previewed(simulated)
+
+
+async def test_a_provider_that_forbids_simulating_is_one_that_cannot(agent, relay):
+    forbidden = Reply(403, rpc_error("rpc method is not whitelisted", -32601))
+    relay.faults["eth_simulateV1"] = lambda *_: forbidden
+
+    assert "NOT SIMULATED" in (await agent.park(SWAP, **ORDER)).preview
 
 
 async def test_check_approval_asks_first_and_allows_only_the_amount(agent, devnet):

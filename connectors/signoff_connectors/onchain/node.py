@@ -59,9 +59,8 @@ class Node:
         if not url.startswith(("https://", "http://")):
             raise ConfigError(f"{setting} must start with https:// or http://")
         self.chain_id = chain_id
-        self._secrets = url_secrets(url)
         self._setting = setting
-        self._client = RestClient("The node", url, secrets=self._secrets, timeout=15)
+        self._client = RestClient("The node", url, secrets=url_secrets(url), timeout=15)
 
     async def ask(self, method: str, *params: Any) -> Any:
         """Read, trying up to three times."""
@@ -78,9 +77,12 @@ class Node:
         try:
             reply = await self._client.send("POST", "", request)
         except StatusError as failure:
-            if failure.status not in (400, 405) or not isinstance(failure.body, dict):
-                raise
-            reply = failure.body
+            # Providers turn down a method that they do not offer with any of these.
+            match failure.status, failure.body:
+                case (400 | 403 | 405, {"error": dict()}):
+                    reply = failure.body
+                case _:
+                    raise
         finally:
             _asking.reset(asking)
         if isinstance(reply, dict) and isinstance(reply.get("error"), dict):
@@ -90,9 +92,7 @@ class Node:
         return reply["result"]
 
     def _failure(self, error: Json) -> Exception:
-        message = str(error.get("message"))
-        for secret in self._secrets:
-            message = message.replace(secret, "[redacted]")
+        message = self._client.mask(str(error.get("message")))
         if error.get("code") in _RATE_LIMITED:
             return RestError(f"The node is limiting requests: {message[:300]}")
         if error.get("code") == 3 or "revert" in message.lower():

@@ -24,8 +24,8 @@ class Session:
         self.owner = credentials.key
         self._address = address
         self._credentials = credentials
-        self._secrets = [credentials.key, credentials.secret, credentials.passphrase]
-        self._api = RestClient("Polymarket", url, secrets=self._secrets)
+        secrets = [credentials.key, credentials.secret, credentials.passphrase]
+        self._api = RestClient("Polymarket", url, secrets=secrets)
 
     async def open_orders(self, query: Json) -> list[Json]:
         orders: list[Json] = []
@@ -47,9 +47,7 @@ class Session:
         return await self._api.send(method, path, content or None, headers=headers)
 
     def masked(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[redacted]")
-        return text
+        return self._api.mask(text)
 
     def _headers(self, method: str, path: str, body: bytes) -> dict[str, str]:
         now = int(time.time())
