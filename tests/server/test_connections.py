@@ -5,6 +5,7 @@ import pytest
 from signoff_connectors.composio import composio_connector
 from tests.composio.standin import KEY, Composio
 from tests.server.steps import logged
+from tests.support.standin import DROP
 
 
 @pytest.fixture
@@ -31,6 +32,17 @@ def test_a_person_connects_an_account_uses_it_and_disconnects_it(service, compos
     assert alice.post("/v1/calls", json=fetch).json()["status"] == "connect-required"
     steps = logged(service, action=["connect", "disconnect"], principal="alice")
     assert [step.detail["accountId"] for step in steps] == [link["id"]] * 2
+
+
+def test_a_disconnect_is_logged_when_it_happened_whatever_composio_answers(service, composio):
+    alice, id = service.api("alice", "caller"), composio.add_account("alice")
+
+    composio.interrupt(id, DROP)
+    assert alice.delete(f"/v1/connections/{id}").status_code == 502
+    composio.interrupt(id, DROP, after_effect=True)
+    assert alice.delete(f"/v1/connections/{id}").json()["status"] == "revoked"
+
+    assert [step.detail["accountId"] for step in logged(service, action=["disconnect"])] == [id]
 
 
 def test_no_role_reaches_another_persons_account(service, composio):

@@ -11,6 +11,7 @@ from signoff_connectors.composio.settings import META_TOOLKITS, ComposioSettings
 from signoff_connectors.contract import Model, Principal
 from signoff_connectors.errors import NotAllowed, NotFound
 from signoff_connectors.files import expand_env
+from signoff_connectors.rest import RestError
 
 
 class Connection(Model):
@@ -103,7 +104,12 @@ class Accounts:
     async def remove(self, principal: Principal, connection_id: str) -> Connection:
         connection = await self.get(principal, connection_id)
         path = f"/connected_accounts/{quote(connection.id, safe='')}"
-        await self._api.rest.send("DELETE", path, params={"revoke_on_delete": True})
+        try:
+            await self._api.rest.send("DELETE", path, params={"revoke_on_delete": True})
+        except RestError:
+            # If only the answer was lost, a failure would keep the removal out of the log.
+            if connection.id in [each.id for each in await self.owned(principal)]:
+                raise
         return connection.model_copy(update={"status": "revoked"})
 
     async def connectable(self) -> dict[str, str]:
