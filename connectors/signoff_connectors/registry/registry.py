@@ -94,6 +94,8 @@ class Registry:
         index = Index.copy_of(self._synced)
         for source, entry in local:
             index.put(source, entry)
+        if self._loaded:
+            self._loaded[1].close()
         self._loaded = stamps, index
         return index
 
