@@ -124,7 +124,7 @@ def test_a_record_without_a_safe_way_to_run_cannot_be_added(signoff, upstream):
 def test_a_record_of_ones_own_is_added_from_a_file_and_replaced_only_on_request(
     signoff, folder, tmp_path
 ):
-    file = tmp_path / "wiki.json"
+    file = tmp_path / "WIKI.JSON"
     file.write_text(json.dumps(WIKI))
     added = json.loads(signoff("add", file, "--json").out)
     assert (added["source"], added["transport"], added["enabled"]) == ("community", "http", True)

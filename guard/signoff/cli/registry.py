@@ -125,7 +125,7 @@ def add(
 
     registry, settings = _open()
     entry: Entry
-    is_file = target.endswith(".json") and not target.startswith("mcp:")
+    is_file = target.lower().endswith(".json") and not target.startswith("mcp:")
     if is_file:
         source, entry = "community", read_model(Path(target), McpEntry)
         if not update:
