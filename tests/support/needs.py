@@ -3,12 +3,14 @@
 import importlib
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[2]
 NODE_MODULES = ROOT / "tests" / "node" / "node_modules"
+SCRIPTS = Path(sys.executable).parent
 
 
 def missing(reason):
