@@ -1,0 +1,67 @@
+"""Each sample was stored by a release. Every later one must open it whole, and carry on from it."""
+
+import json
+import shutil
+
+import pytest
+
+from signoff import Guard
+from signoff.server.tokens import Tokens
+from signoff_audit import VerifierKey, verify_bundle
+from tests.compatibility.sample import DAVE, ERIN, READ, SAMPLES, Billing
+from tests.support import needs
+from tests.support.billing import ALICE, CAROL, refund
+
+each_sample = pytest.mark.parametrize("sample", sorted(SAMPLES.iterdir()), ids=lambda s: s.name)
+
+
+def facts(sample):
+    return json.loads((sample / "facts.json").read_text())
+
+
+def restored_database(sample, request):
+    if not (dump := sample / "database.sql").exists():
+        return None
+    url = request.getfixturevalue("postgres").new_database()
+    with needs.module("psycopg").connect(url) as connection:
+        connection.execute(dump.read_bytes())
+    return url
+
+
+@each_sample
+def test_a_stored_bundle_verifies_under_the_key_that_its_log_began_with(sample):
+    result = verify_bundle(sample / "bundle", key=VerifierKey.parse(facts(sample)["firstKey"]))
+    assert (result.ok, result.events) == (True, facts(sample)["bundleEvents"])
+
+
+@each_sample
+async def test_a_stored_project_opens_and_carries_on(sample, tmp_path, request):
+    project, billing = shutil.copytree(sample / "project", tmp_path / ".vendo"), Billing()
+    database = restored_database(sample, request)
+    async with Guard(project, connectors=[billing], database=database) as guard:
+
+        async def repeat(amount, id, ctx=ALICE):
+            return await guard.call(refund(amount, id), ctx)
+
+        assert (await guard.audit.verify(key=facts(sample)["firstKey"])).ok
+        assert (await repeat(100, "done")).output == {"invoice": "A", "amount": 100}
+        assert (await repeat(13, "unknown")).is_unknown
+        assert (await repeat(200, "erased", DAVE)).error.code == "erased"
+        assert "Wrong invoice" in (await repeat(300, "denied")).reason
+        assert billing.refunds == []
+
+        await repeat(400, "approved")
+        [waiting] = await guard.approvals.pending()
+        await guard.approvals.approve(waiting.id, by=CAROL)
+        await repeat(4000, "one of two")
+        await repeat(2000, "under the grant", ERIN)
+        assert "limit" in (await repeat(1, "past the limit", ERIN)).reason
+        assert billing.refunds == [400, 4000, 2000]
+
+        assert (await guard.call(READ, ALICE)).status == "ok", "its pin still matches"
+        assert (
+            await guard.call(READ, ALICE.model_copy(update={"agent": "frozen"}))
+        ).cause == "frozen"
+        assert (await Tokens(guard.core.store).find(facts(sample)["token"])).state == "live"
+        await guard.audit.checkpoint()
+        assert (await guard.audit.verify(key=facts(sample)["firstKey"])).ok
