@@ -1,18 +1,15 @@
 """Search among 10,000 records, and the cost of a call among 20 and among 20,000 tools.
 
-    python -m benchmarks.registry
-
 Records and tools are generated, and come from the tests' loopback stand-ins.
 """
 
-import asyncio
 import random
 import statistics
-import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from benchmarks.timing import ms, show
 from signoff import Guard, Principal, RunContext, ToolCall
 from signoff_connectors import composio_connector
 from signoff_connectors.contract import PreparedCall, ToolDescriptor, ToolOutcome
@@ -28,7 +25,7 @@ ALICE = RunContext(principal=Principal(subject="alice"))
 
 def report(label: str, seconds: Sequence[float]) -> None:
     median, p95 = statistics.median(seconds), statistics.quantiles(seconds, n=20)[-1]
-    print(f"{label:<44} median {median * 1000:6.2f} ms   p95 {p95 * 1000:6.2f} ms")
+    show(label, f"{ms(median)}, p95 {ms(p95)}")
 
 
 async def searches(folder: Path) -> None:
@@ -105,7 +102,6 @@ async def calls(folder: Path) -> None:
             await compare("Composio", guards, "gmail_GMAIL_GET_7", 200)
 
 
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        asyncio.run(searches(Path(scratch, "registry")))
-        asyncio.run(calls(Path(scratch)))
+async def run(folder: Path) -> None:
+    await searches(folder / "registry")
+    await calls(folder)
