@@ -257,3 +257,25 @@ def _is_secret_pair(item: Any) -> bool:
 
 def _keep_prefix(found: re.Match[str]) -> str:
     return found[1] + MASK
+
+
+def without_echoes(result: dict[str, Any], args: dict[str, Any]) -> dict[str, Any]:
+    """Mask a call's own credentials where its result repeats them without a telling name."""
+    if not (sent := list(_credentials_in(args))):
+        return result
+    redactor = Redactor(sent)
+    return {name: redactor.value(value) for name, value in result.items()}
+
+
+def _credentials_in(value: Any, is_secret: bool = False) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            name = value.get("name", value.get("key", key)) if key == "value" else key
+            yield from _credentials_in(item, is_secret or _is_credential(str(name), item))
+    elif _is_secret_pair(value):
+        yield from _credentials_in(value[1], True)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _credentials_in(item, is_secret)
+    elif is_secret and isinstance(value, str):
+        yield value

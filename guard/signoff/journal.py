@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from signoff.approvals.model import Grant, Via
 from signoff.approvals.records import Record
 from signoff_audit.events import Entry
-from signoff_audit.redaction import Redactor
+from signoff_audit.redaction import Redactor, without_echoes
 from signoff_connectors.contract import Json, Principal, ToolOutcome
 
 if TYPE_CHECKING:
@@ -171,6 +171,9 @@ class Journal:
             "origin": header.origin,
             "approvalId": record.id if record.attended else None,
         }
+        # Arguments are left as they are, or a model could hide one by calling it a password too.
+        if record.frozen and kind in ("tool-call", "settlement") and "args" not in payload:
+            payload = without_echoes(payload, record.frozen.args)
         if ctx.targets:
             payload = payload | {"targets": ctx.targets}
         return Entry(

@@ -76,6 +76,39 @@ async def test_planted_secrets_reach_no_export_report_or_log_line(local_shop, tm
     assert [secret for secret in planted if secret in everything] == []
 
 
+@pytest.mark.parametrize("risk", ["read", "write"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"apiKey": "shapeless-1"},
+        {"headers": {"Authorization": "Bearer shapeless-1"}},
+        {"headers": [{"name": "X-Api-Key", "value": "shapeless-1"}]},
+        {"headers": [["X-Api-Key", "shapeless-1"]]},
+    ],
+)
+async def test_a_credential_that_a_tool_echoes_bare_is_masked_in_its_result(
+    local_shop, risk, options
+):
+    web = FunctionConnector("web")
+
+    @web.tool(risk=risk)
+    def send(options: dict, fails: bool) -> str:
+        if fails:
+            raise RuntimeError("shapeless-1 was refused")
+        return "shapeless-1 was accepted"
+
+    local_shop.policy(ALLOW_ALL)
+    guard = local_shop.open(web)
+    for fails in (True, False):
+        await guard.call(
+            ToolCall(tool="web_send", args={"options": options, "fails": fails}), ALICE
+        )
+
+    failed, passed = await guard.audit.events(Query(kind="tool-call"), payloads=True)
+    assert failed.payload == {"error": "RuntimeError: [redacted] was refused"}
+    assert passed.payload == {"output": "[redacted] was accepted"}
+
+
 async def test_erasure_empties_the_queue_too_and_a_repeat_still_does_not_run(shop):
     guard = shop.open()
     ctx = ALICE.model_copy(update={"targets": ["customer:42"], "intent": "private-intent"})
