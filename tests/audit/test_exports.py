@@ -1,5 +1,7 @@
+import asyncio
 import csv
 import io
+import threading
 
 import pytest
 
@@ -82,3 +84,26 @@ async def test_ocsf_has_the_required_fields_of_api_activity(local_log, exported)
         assert record["actor"] and record["src_endpoint"] and record["severity_id"]
     assert records[1]["actor"]["user"]["uid"] == "bob"
     assert records[1]["api"]["operation"] == "tool_1"
+
+
+def test_a_cancelled_export_stops_early_and_leaves_no_file(local_log, tmp_path):
+    out, reported = tmp_path / "out", []
+    out.mkdir()
+
+    async def cancel_at_the_first_event():
+        await local_log.grow(1100)
+        loop, cancelled = asyncio.get_running_loop(), threading.Event()
+
+        def progress(done, total):
+            reported.append(done)
+            loop.call_soon_threadsafe(export.cancel)
+            cancelled.wait(10)
+
+        work = local_log.trail.export(out / "events.csv", "csv", by=AUDITOR, progress=progress)
+        export = asyncio.create_task(work)
+        await asyncio.wait([export])
+        cancelled.set()
+
+    asyncio.run(cancel_at_the_first_event())  # It returns once the export's thread has ended.
+
+    assert (reported, list(out.iterdir())) == ([0], [])

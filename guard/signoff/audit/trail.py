@@ -12,6 +12,7 @@ from signoff.approvals.endings import Endings
 from signoff.audit import erasing, exporting
 from signoff.audit.erasing import Erasure
 from signoff.audit.exporting import Export
+from signoff.audit.scanning import scan
 from signoff.audit.seal import Seal
 from signoff.audit.settings import Retention
 from signoff.journal import Journal
@@ -67,6 +68,8 @@ class Trail:
         payloads: bool = False,
     ) -> list[Event]:
         """One page. For the next, pass its last index as `after` (newest first: as `before`)."""
+        if limit < 0:
+            raise ConfigError(f"limit is {limit}, and cannot be negative")
         return await self._store.read(
             lambda conn: queries.find(
                 conn,
@@ -131,10 +134,11 @@ class Trail:
             kept, notices = self._seal.keyring.kept(), []
         except ConfigError as error:
             kept, notices = None, [f"The data folder's checkpoint was not used. {error}."]
-        result = await self._store.read(
+        result = await scan(
+            self._store,
             lambda conn: verify_database(
                 conn, key=pinned, since=earlier, kept=kept, progress=progress
-            )
+            ),
         )
         return result.model_copy(update={"notices": [*result.notices, *notices]})
 
@@ -160,7 +164,7 @@ class Trail:
         size = await self._store.write(lambda tx: tx.log.append(request.entry(by)))
         # Once signed, the export's own event proves that a period which has ended is complete.
         await self._seal.sign()
-        return await self._store.read(lambda conn: request.write(conn, size, progress))
+        return await scan(self._store, lambda conn: request.write(conn, size, progress))
 
     async def report(
         self, query: Query = _EVERYTHING, *, by: Principal, progress: Progress | None = None
@@ -177,7 +181,7 @@ class Trail:
         def render(conn: Connection) -> str:
             return render_report(conn, query, size, verification, by.subject)
 
-        return Report(html=await self._store.read(render), verification=verification)
+        return Report(html=await scan(self._store, render), verification=verification)
 
     async def erase(
         self,
