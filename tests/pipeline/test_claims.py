@@ -69,3 +69,15 @@ async def test_a_descriptor_cannot_shadow_a_tool_of_the_guard(local_shop):
     guard, shadow = local_shop.open(), ToolDescriptor(name="billing_refund", risk="read")
     assert (await guard.begin(refund(), ALICE, shadow, trusted=False)).error.code == "tool-shadowed"
     assert (await guard.begin(refund(), ALICE, shadow)).status == "pending-approval"
+
+
+async def test_a_long_list_of_unique_objects_is_checked_without_comparing_every_pair(local_shop):
+    guard, rows = local_shop.open(), [{"n": n} for n in range(20_000)]
+    schema = {"properties": {"rows": {"uniqueItems": True}}}
+    tool = ToolDescriptor(name="host_get_rows", risk="read", input_schema=schema)
+
+    unique = await guard.begin(ToolCall(tool=tool.name, args={"rows": rows}), ALICE, tool)
+    twice = await guard.begin(ToolCall(tool=tool.name, args={"rows": rows * 2}), ALICE, tool)
+
+    assert isinstance(unique, Claim)
+    assert "uniqueItems" in twice.error.message

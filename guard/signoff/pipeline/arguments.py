@@ -11,6 +11,7 @@ from jsonschema.protocols import Validator
 from referencing import Registry
 from referencing.jsonschema import DRAFT202012
 
+from signoff.digests import canonical
 from signoff.pipeline.refusal import Refusal, refuse
 from signoff_connectors.contract import Json
 
@@ -145,5 +146,12 @@ def _tolerant(dialect: Any) -> type[Validator]:
         except re.error:
             return
 
-    extended: type[Validator] = validators.extend(dialect, {"pattern": pattern})  # type: ignore[no-untyped-call]
+    keywords = {"pattern": pattern, "uniqueItems": _unique_items}
+    extended: type[Validator] = validators.extend(dialect, keywords)  # type: ignore[no-untyped-call]
     return extended
+
+
+def _unique_items(_: Validator, wanted: Any, value: Any, __: Json) -> Iterator[ValidationError]:
+    """The library compares every pair of objects, which for a long list takes hours."""
+    if wanted and isinstance(value, list) and len(set(map(canonical, value))) < len(value):
+        yield ValidationError("has repeated items")

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from typing import Any
 
 from signoff.approvals.records import Frozen
 from signoff.catalog import Catalog
@@ -12,7 +13,6 @@ from signoff.store import StoreUnavailable
 from signoff.tool import GradedTool
 from signoff_audit.redaction import Redactor
 from signoff_connectors.contract import (
-    Hints,
     Json,
     Prepared,
     RunContext,
@@ -24,6 +24,8 @@ from signoff_connectors.files import suggestion
 from signoff_connectors.outputs import as_text
 
 _SUGGESTED_AMONG = 2000
+_NETWORK_CALLER = "client"
+_MANY_VALUES = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,13 +59,14 @@ class Preparation:
             raise refuse("invalid-call", "The descriptor is for another tool than the call.")
         if trusted:
             return self.catalog.describe(descriptor, "host")
-        freeze(descriptor.model_dump(), "descriptor's values")
-        return self.catalog.describe(_as_hint(descriptor), "client")
+        from signoff.pipeline.offers import as_hint
+
+        return self.catalog.describe(as_hint(descriptor), _NETWORK_CALLER)
 
     async def freeze(
         self, call: ToolCall, args: Json, ctx: RunContext, listing: Listing, tool: GradedTool
     ) -> Frozen:
-        args = listing.schema.complete(args)
+        args = await _completed(args, listing)
         if not hasattr(listing.connector, "prepare"):
             prepared = None
         else:
@@ -100,14 +103,22 @@ class Preparation:
         raise Refusal(answer)
 
 
-def _as_hint(descriptor: ToolDescriptor) -> ToolDescriptor:
-    """What a network caller says of its tool can make the grade stricter than its name, no more."""
-    hints = descriptor.hints
-    if descriptor.risk:
-        hints = Hints(
-            read_only=descriptor.risk == "read",
-            destructive=descriptor.risk == "destructive",
-            open_world=hints.open_world,
-        )
-    # A raw name that is not part of the name could hide the verb from the slug patterns.
-    return descriptor.model_copy(update={"risk": None, "hints": hints, "raw_name": None})
+async def _completed(args: Json, listing: Listing) -> Json:
+    """A check that may take seconds is made on a thread, so that other calls go on meanwhile."""
+    if listing.connector is None and listing.connector_name == _NETWORK_CALLER:
+        from signoff.pipeline.offers import LimitedCheck
+
+        return await asyncio.to_thread(LimitedCheck(listing.descriptor.input_schema).complete, args)
+    if _has_many_values(args):
+        return await asyncio.to_thread(listing.schema.complete, args)
+    return listing.schema.complete(args)
+
+
+def _has_many_values(args: Json) -> bool:
+    found: list[Any] = [args]
+    for value in found:
+        if isinstance(value, dict | list):
+            if len(found) + len(value) > _MANY_VALUES:
+                return True
+            found.extend(value.values() if isinstance(value, dict) else value)
+    return False
