@@ -1,4 +1,4 @@
-"""An allowed call beside the floor and the peers. Rounds alternate, so all meet the same machine."""
+"""An allowed call beside the floor and the peers. They take turns on the same machine."""
 
 import json
 import subprocess

@@ -32,7 +32,8 @@ async def _client(port: int, token: str, until: float) -> list[float]:
         start = time.perf_counter()
         body = json.dumps({"id": str(next(_ids)), "tool": "bench_write"})
         writer.write(
-            f"POST /v1/calls HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\nAuthorization: Bearer {token}\r\n"
+            f"POST /v1/calls HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\n"
+            f"Authorization: Bearer {token}\r\n"
             f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
         )
         head = (await reader.readuntil(b"\r\n\r\n")).lower()
