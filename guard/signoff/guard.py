@@ -77,6 +77,7 @@ class Guard:
 
         Repeating a call continues it, waits for it or replays its outcome. It never runs twice.
         """
+        _check_types(call, ctx)
         core = await self._ready()
         return await core.pipeline.call(call, ctx, wait) if core else NO_STORE
 
@@ -104,6 +105,7 @@ class Guard:
 
         A descriptor that came over the network is not `trusted`: its grade is only a hint.
         """
+        _check_types(call, ctx)
         core = await self._ready()
         offer = Offer(descriptor, trusted)
         return await core.pipeline.begin(call, ctx, offer, wait) if core else NO_STORE
@@ -267,3 +269,9 @@ class Guard:
             core.closing = True
         atexit.unregister(self.close)
         return core
+
+
+def _check_types(call: object, ctx: object) -> None:
+    if not (isinstance(call, ToolCall) and isinstance(ctx, RunContext)):
+        given = f"{type(call).__name__} and {type(ctx).__name__}"
+        raise SignoffError(f"A call takes a ToolCall and then a RunContext, not {given}")

@@ -6,7 +6,15 @@ import threading
 
 import pytest
 
-from signoff import Guard, Principal, RunContext, StoreUnavailable, ToolCall, ToolDescriptor
+from signoff import (
+    Guard,
+    Principal,
+    RunContext,
+    SignoffError,
+    StoreUnavailable,
+    ToolCall,
+    ToolDescriptor,
+)
 from signoff_audit.redaction import MASK
 from signoff_connectors import FunctionConnector, NotExecuted, ToolOutcome
 from tests.support.billing import ALICE, ALLOW_ALL, events, refund
@@ -328,3 +336,14 @@ async def test_secrets_of_connectors_that_start_late_stay_out_of_the_log(local_s
 
     [decision] = await events(guard, kind="policy-decision")
     assert decision.payload["args"]["note"] == f"{MASK} {MASK} stays"
+
+
+async def test_a_value_of_the_wrong_type_raises_an_error_that_names_the_right_one(local_shop):
+    guard = local_shop.open()
+    with pytest.raises(SignoffError, match="not dict and RunContext"):
+        await guard.call({"tool": "billing_refund"}, ALICE)
+    with pytest.raises(SignoffError, match="not ToolCall and Principal"):
+        await guard.begin(refund(), ALICE.principal)
+    parked = await guard.call(refund(), ALICE)
+    with pytest.raises(SignoffError, match="by=Principal"):
+        await guard.approvals.approve(parked.approval_id, by="bob")

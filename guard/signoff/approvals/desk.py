@@ -162,6 +162,8 @@ class Approvals(Inbox):
     async def _decide(
         self, id: str, by: Principal, change: Callable[[Transaction, Record, Policy], None]
     ) -> Approval:
+        if not isinstance(by, Principal):
+            raise SignoffError('Say who decides as by=Principal(subject="…", roles=["approver"])')
         if fault := name_fault(by.subject) if by.subject else "is empty":
             raise SignoffError(f"The subject of whoever decides {fault}")
         policy = (await self._rulebook.in_force()).policy
