@@ -172,3 +172,14 @@ def test_nuls_surrogates_and_huge_numbers_never_crash_it(tmp_path, database_url)
             send(admin, "GET", f"/v1/{path}")
 
         assert admin.post("/v1/audit/verify").json()["ok"]
+
+
+def test_a_misspelt_filter_is_refused_and_does_not_export_everything(service):
+    auditor = service.api("aud", "auditor")
+
+    for reply in (
+        auditor.get("/v1/audit/events?subject=alice"),
+        auditor.post("/v1/audit/export?subject=alice"),
+    ):
+        assert reply.status_code == 422
+        assert '"subject"' in reply.json()["detail"] and "principal" in reply.json()["detail"]

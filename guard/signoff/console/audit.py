@@ -12,7 +12,7 @@ from signoff.guard import Guard
 from signoff.server.access import Auditor, LogAuditor, TheGuard
 from signoff.server.api.parameters import Index
 from signoff.server.downloads import export_response
-from signoff.server.queries import OPENAPI_FILTERS, AuditQuery, audit_query, visible_tenant
+from signoff.server.queries import FILTERS, AuditQuery, audit_query, visible_tenant
 from signoff_audit.errors import LogDamaged
 from signoff_audit.exports import Format
 from signoff_connectors.errors import ConfigError
@@ -20,14 +20,13 @@ from signoff_connectors.errors import ConfigError
 router = APIRouter(prefix="/audit")
 
 PAGE = 50
-_FILTERS = [parameter["name"] for parameter in OPENAPI_FILTERS["parameters"]]
 
 
 @router.get("")
 async def audit_page(
     request: Request, who: Auditor, guard: TheGuard, before: Index = None
 ) -> Response:
-    sent = {name: list(filter(None, request.query_params.getlist(name))) for name in _FILTERS}
+    sent = {name: list(filter(None, request.query_params.getlist(name))) for name in FILTERS}
     filters = {name: values for name, values in sent.items() if values}
     try:
         query = await audit_query(request, who)

@@ -8,17 +8,19 @@ from pydantic.alias_generators import to_camel
 from signoff.server.access import Auditor
 from signoff.server.identity import Identity
 from signoff_audit.queries import Query
-from signoff_connectors.errors import NotAllowed
+from signoff_connectors.errors import ConfigError, NotAllowed
 from signoff_connectors.files import to_model
 
 _TIMES = ("start", "end")
-_FILTERS = [to_camel(name) for name in Query.model_fields if name not in _TIMES]
+_FIELDS = [to_camel(name) for name in Query.model_fields if name not in _TIMES]
+_PAGING = ("after", "before", "limit", "newestFirst", "payloads")
 
+FILTERS = (*_FIELDS, *_TIMES)
 OPENAPI_FILTERS: dict[str, Any] = {
     "parameters": [
         {"name": name, "in": "query", "schema": schema}
         for names, schema in (
-            (_FILTERS, {"type": "array", "items": {"type": "string"}}),
+            (_FIELDS, {"type": "array", "items": {"type": "string"}}),
             (_TIMES, {"type": "string", "examples": ["2026-12-01", "7d"]}),
         )
         for name in names
@@ -44,8 +46,16 @@ async def audit_query(request: Request, who: Auditor) -> Query:
     """A filter may be repeated. An empty one, as a form sends it, is no filter."""
     sent = request.query_params
     asked: dict[str, Any] = {name: sent[name] for name in _TIMES if sent.get(name)}
-    asked |= {name: list(filter(None, sent.getlist(name))) for name in _FILTERS}
+    asked |= {name: list(filter(None, sent.getlist(name))) for name in _FIELDS}
     return within_tenant(to_model(asked, Query, "The filter"), who)
 
 
-AuditQuery = Annotated[Query, Depends(audit_query)]
+async def _exact_query(request: Request, who: Auditor) -> Query:
+    """A misspelt filter, if it were ignored, would list or export everyone's events."""
+    for name in request.query_params:
+        if name not in (*FILTERS, *_PAGING):
+            raise ConfigError(f'There is no filter "{name[:64]}". Use {", ".join(FILTERS)}')
+    return await audit_query(request, who)
+
+
+AuditQuery = Annotated[Query, Depends(_exact_query)]
