@@ -37,14 +37,15 @@ def wire(id):
     return {"id": id, "tool": "mcp_bank_send_wire", "args": {"to": id}}
 
 
+def bank_server(folder):
+    script = Path(__file__).with_name("bank_server.py")
+    return {"command": sys.executable, "args": [str(script), str(folder)]}
+
+
 @pytest.fixture
 def bank(office, tmp_path):
     """Sets the shop up with the bank's server. Returns a reader of the wires that were sent."""
-    server = {
-        "command": sys.executable,
-        "args": [str(Path(__file__).with_name("bank_server.py")), str(tmp_path)],
-    }
-    office.settings(mcpServers={"bank": server})
+    office.settings(mcpServers={"bank": bank_server(tmp_path)})
     (tmp_path / "ledger").touch()
     return lambda: (tmp_path / "ledger").read_text().split()
 
@@ -69,10 +70,11 @@ def launch():
         yield launch, reach
 
 
-def test_a_call_parked_on_one_replica_and_approved_on_another_runs_once(
-    office, bank, launch, postgres, tmp_path
-):
+@pytest.fixture
+def replicas(office, bank, launch, postgres, tmp_path):
+    """Two processes on one PostgreSQL, and a way to reach each."""
     start, reach = launch
+    office.settings(mcpServers={"bank": bank_server(tmp_path)}, lease="5s")
     office.database = postgres.new_database()
     guard = office.open()
     key = str(guard.core.seal.keyring.key_file)
@@ -82,7 +84,11 @@ def test_a_call_parked_on_one_replica_and_approved_on_another_runs_once(
         for name in ("first", "second")
     ]
     processes = [start(folder, **shared) for folder in folders]
-    first, second = (reach(process, guard) for process in processes)
+    return processes, [reach(process, guard) for process in processes]
+
+
+def test_a_call_parked_on_one_replica_and_approved_on_another_runs_once(replicas, bank):
+    processes, (first, second) = replicas
     token, bob = first.token("alice", "caller"), second.api("bob", "approver")
     alice, names = first.http(token), [f"w{number}" for number in range(12)]
     *raced, last = (alice.post("/v1/calls", json=wire(name)).json()["approvalId"] for name in names)
@@ -103,6 +109,34 @@ def test_a_call_parked_on_one_replica_and_approved_on_another_runs_once(
     assert {repeat["status"] for repeat in repeats} == {"ok"}
     assert sorted(bank()) == sorted(names)
     assert admin.post("/v1/audit/verify").json()["ok"]
+
+
+def test_a_call_whose_replica_dies_while_it_runs_is_unknown_and_never_runs_again(
+    replicas, bank, tmp_path
+):
+    processes, (first, second) = replicas
+    token, bob = first.token("alice", "caller"), second.api("bob", "approver")
+    # Both replicas try to run an approved call. Under a grant, only the one that is asked does.
+    earlier = first.http(token).post("/v1/calls", json=wire("earlier")).json()["approvalId"]
+    bob.post(f"/v1/approvals/{earlier}/approve", json={"grant": "tool"})
+    eventually(lambda: logged(second, kind="tool-call"), 30)
+
+    with ThreadPoolExecutor() as threads, ExitStack() as stack:
+        (tmp_path / "gate").touch()
+        stack.callback((tmp_path / "gate").unlink)
+        lost = threads.submit(first.http(token).post, "/v1/calls", json=wire("cut"))
+        eventually(lambda: "cut" in bank(), 30)
+        processes[0].kill()
+        assert lost.exception(10)
+
+    alice = second.http(token)
+    repeats = [alice.post("/v1/calls", json=wire("cut")).json() for _ in range(2)]
+    assert [repeat["error"]["code"] for repeat in repeats] == ["outcome-unknown"] * 2
+    (in_doubt,) = bob.get("/v1/approvals?state=unknown").json()["items"]
+    bob.post(f"/v1/approvals/{in_doubt['id']}/settle", json={"ran": False}).raise_for_status()
+    assert alice.post("/v1/calls", json=wire("cut")).json()["status"] == "error"
+    assert bank() == ["earlier", "cut"]
+    assert second.api("aud", "auditor").post("/v1/audit/verify").json()["ok"]
 
 
 def test_sigterm_lets_a_running_call_end_closes_streams_and_signs_the_log(
