@@ -86,7 +86,7 @@ def protect(guard: "Guard", host: FunctionConnector, tool: FunctionTool) -> Call
             if deadline.expired():
                 late = ToolOutcome.unknown(f"The tool did not answer within {timeout:g} seconds")
                 raise CallFailed(await guard.finish(claim, late)) from None
-            await guard.finish(claim, _ending(error))
+            await guard.finish(claim, ending(error))
             raise
         await guard.finish(claim, ToolOutcome.success(result))
         return result
@@ -103,7 +103,7 @@ def protect(guard: "Guard", host: FunctionConnector, tool: FunctionTool) -> Call
                 result.close()
                 raise NotExecuted(f"{claim.tool} returned a coroutine. Declare it with async def")
         except BaseException as error:
-            guard.wait(guard.finish(claim, _ending(error)))
+            guard.wait(guard.finish(claim, ending(error)))
             raise
         guard.wait(guard.finish(claim, ToolOutcome.success(result)))
         return result
@@ -127,7 +127,8 @@ def _as_sent(named: dict[str, Any]) -> dict[str, Any]:
     return sent
 
 
-def _ending(error: BaseException) -> ToolOutcome:
+def ending(error: BaseException) -> ToolOutcome:
+    """The outcome of a claimed tool that raised, or was cut off."""
     if isinstance(error, Exception):
         return raised(error)
     return ToolOutcome.unknown(f"The call was interrupted by {type(error).__name__}")

@@ -11,7 +11,7 @@ from signoff.approvals.model import Claim
 from signoff.client.approvals import RemoteApprovals, path_to
 from signoff.client.transport import Delivery, TooLarge, Transport, encode
 from signoff.server.identity import NotSignedIn
-from signoff.server.wire import Unavailable
+from signoff.server.wire import STATED, Unavailable
 from signoff.tool import GradedTool
 from signoff_connectors.contract import Json, RunContext, ToolCall, ToolDescriptor, ToolOutcome
 from signoff_connectors.errors import Conflict, NotFound, SignoffError
@@ -26,7 +26,6 @@ T = TypeVar("T")
 _POLL_SECONDS = 25
 _UNREACHABLE = "service-unavailable"
 _KEPT_OF_A_HUGE_OUTPUT = 2**19
-_STATED = {"run_id", "agent", "presence", "intent", "targets", "metadata", "grant"}
 
 
 class Client:
@@ -181,7 +180,7 @@ class Client:
 
 
 def _body(call: ToolCall, ctx: RunContext) -> Json:
-    body = {name: getattr(ctx, name) for name in _STATED} | dict(call)
+    body = {name: getattr(ctx, name) for name in STATED} | dict(call)
     person = {"subject": ctx.principal.subject, "display": ctx.principal.display}
     # As in process, metadata may hold dates and ids, and arguments only JSON.
     body["metadata"] = as_json(ctx.metadata)

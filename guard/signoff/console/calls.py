@@ -12,8 +12,8 @@ from signoff.console.inbox import has_voted
 from signoff.console.pages import Field, go_to, page
 from signoff.guard import Guard
 from signoff.server.access import Approver, SignedIn, TheGuard
-from signoff.server.api.approvals import get_approval
-from signoff.server.identity import Identity
+from signoff.server.api.approvals import check_may_cancel, get_approval
+from signoff.server.identity import Identity, is_reviewer
 from signoff.server.service import service_of
 from signoff_audit.events import Event
 from signoff_audit.queries import Query
@@ -65,7 +65,7 @@ async def _logged_request(guard: Guard, who: Identity, call: Approval) -> Json:
 
 
 async def _recent(guard: Guard, who: Identity, call: Approval) -> list[Event]:
-    if not who.holds("approver", "auditor"):
+    if not is_reviewer(who):
         return []
     ended = Query(kind="tool-call", tenant=who.tenant, principal=call.principal.subject)
     events = await guard.audit.events(ended, limit=_RECENT, newest_first=True)
@@ -126,8 +126,7 @@ async def deny(
 async def cancel(
     request: Request, who: SignedIn, guard: TheGuard, id: str, comment: Field = ""
 ) -> Response:
-    if not who.made((await get_approval(who, guard, id)).context):
-        who.require("admin")
+    await check_may_cancel(who, guard, id)
     ending = guard.approvals.cancel(id, by=who.principal, reason=comment, via=who.via("console"))
     return await _decide(request, who, id, ending, comment)
 

@@ -5,8 +5,9 @@ import json
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
-from signoff.console.pages import Field, go_to, is_operator, page
+from signoff.console.pages import Field, go_to, page
 from signoff.server.access import Admin, Approver, Reviewer, TheGuard
+from signoff.server.identity import is_operator
 from signoff.server.replicas import live_replicas
 from signoff.server.wire import FreezeRequest, FreezeScope
 from signoff_connectors.files import parse_json, to_model

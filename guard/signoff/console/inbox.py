@@ -1,22 +1,21 @@
 """The inbox: the calls that wait, and the tools whose definitions have changed."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Literal
 
-from fastapi import APIRouter, Depends, Request
+from fastapi import APIRouter, Request
 from starlette.responses import Response
 
 from signoff.approvals.model import Approval, ApprovalPage, State
-from signoff.console.pages import Field, Operator, go_to, is_operator, is_reviewer, page
+from signoff.console.pages import Field, go_to, page
 from signoff.guard import Guard
 from signoff.pins import ToolChange
-from signoff.server.access import SignedIn, TheGuard, holding
+from signoff.server.access import Accepter, Operator, SignedIn, TheGuard
 from signoff.server.api.approvals import list_approvals
-from signoff.server.identity import Identity
+from signoff.server.identity import Identity, is_operator, is_reviewer
 
 router = APIRouter()
 
-Accepter = Annotated[Identity, Depends(holding("approver", default_tenant=True))]
 ViewName = Literal["mine", "pending", "approved", "unknown", "history"]
 
 PAGE = 25

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from urllib.parse import urlencode
 
 import jinja2
-from fastapi import Depends, Form, Request
+from fastapi import Form, Request
 from markupsafe import Markup, escape
 from starlette.responses import HTMLResponse, RedirectResponse
 
@@ -17,17 +17,15 @@ from signoff.console import text, wording
 from signoff.digests import sha256
 from signoff.freezes import Freeze
 from signoff.guard import Guard
-from signoff.server.access import holding
 from signoff.server.connections import account_keeper
 from signoff.server.cookies import csrf_token
-from signoff.server.identity import Identity
+from signoff.server.identity import Identity, is_operator, is_reviewer
 from signoff.server.queries import visible_tenant
 from signoff.server.replicas import disagreements, live_replicas
 from signoff.server.service import local_path, service_of
 from signoff.visible import visible
 
 Field = Annotated[str, Form()]
-Operator = Annotated[Identity, Depends(holding("approver", "auditor", default_tenant=True))]
 
 _ASSETS = {
     "console.css": ("base.css", "parts.css", "pages.css"),
@@ -71,14 +69,6 @@ class Frame:
     broken_files: list[str]
     disagreements: list[str]
     has_accounts: bool
-
-
-def is_reviewer(who: Identity) -> bool:
-    return who.holds("approver", "auditor")
-
-
-def is_operator(who: Identity) -> bool:
-    return is_reviewer(who) and not who.tenant
 
 
 async def _frame(guard: Guard, who: Identity) -> Frame:

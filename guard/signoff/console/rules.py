@@ -7,11 +7,11 @@ from fastapi import APIRouter, Form, Query, Request
 from pydantic import BaseModel
 from starlette.responses import Response
 
-from signoff.console.pages import Operator, page
+from signoff.console.pages import page
 from signoff.explanation import Explanation
 from signoff.guard import Guard
 from signoff.pipeline.refusal import Refusal
-from signoff.server.access import Reviewer, TheGuard
+from signoff.server.access import Operator, Reviewer, TheGuard
 from signoff.server.identity import Identity
 from signoff.server.service import service_of
 from signoff.store import StoreUnavailable

@@ -24,7 +24,6 @@ from signoff_connectors.contract import (
     ToolOutcome,
 )
 from signoff_connectors.errors import SignoffError
-from signoff_connectors.functions import raised
 from signoff_connectors.logs import get_logger
 from signoff_connectors.names import tool_name
 from signoff_connectors.outputs import as_text
@@ -245,13 +244,6 @@ class Gate(Generic[C]):
 def call_id(id: str, *turn: object) -> str:
     """Some models number their calls anew in every turn. `turn` must survive a restart."""
     return f"{id[:64]}@{digest(id, turn)[:16]}"
-
-
-def ending(error: BaseException) -> ToolOutcome:
-    """The outcome of a tool that raised, or was cut off."""
-    if isinstance(error, Exception):
-        return raised(error)
-    return ToolOutcome.unknown(f"The call was interrupted by {type(error).__name__}")
 
 
 def same_failure(outcome: ToolOutcome, other: ToolOutcome) -> bool:

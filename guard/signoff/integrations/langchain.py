@@ -19,8 +19,9 @@ from pydantic import BaseModel, create_model
 from signoff.approvals.model import Claim
 from signoff.digests import digest
 from signoff.integrations.arguments import coerced
-from signoff.integrations.gate import PAUSED, TOOL_ERROR, Adapter, Parked, call_id, ending, told
+from signoff.integrations.gate import PAUSED, TOOL_ERROR, Adapter, Parked, call_id, told
 from signoff.integrations.transcripts import get
+from signoff.protect import ending
 from signoff.tool import GradedTool
 from signoff_connectors.contract import Hints, Json, RunContext, ToolOutcome
 from signoff_connectors.errors import SignoffError

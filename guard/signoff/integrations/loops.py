@@ -10,8 +10,9 @@ from typing import Any
 
 from signoff.approvals.model import Claim
 from signoff.integrations.arguments import NOT_AN_OBJECT
-from signoff.integrations.gate import Adapter, Parked, call_id, ending
+from signoff.integrations.gate import Adapter, Parked, call_id
 from signoff.integrations.transcripts import get, user_texts
+from signoff.protect import ending
 from signoff.tool import GradedTool
 from signoff_connectors.contract import Json, RunContext, ToolOutcome
 from signoff_connectors.errors import NotExecuted, SignoffError

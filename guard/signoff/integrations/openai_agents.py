@@ -41,11 +41,11 @@ from signoff.integrations.gate import (
     Gate,
     Parked,
     call_id,
-    ending,
     remember,
     told,
 )
 from signoff.integrations.transcripts import user_texts
+from signoff.protect import ending
 from signoff.tool import GradedTool
 from signoff_connectors.contract import Hints, Json, RunContext, ToolOutcome
 from signoff_connectors.errors import SignoffError

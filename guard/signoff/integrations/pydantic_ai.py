@@ -29,10 +29,10 @@ from signoff.integrations.gate import (
     Gate,
     Parked,
     call_id,
-    ending,
     same_failure,
     told,
 )
+from signoff.protect import ending
 from signoff_connectors import contract
 from signoff_connectors.contract import Hints, Json, ToolOutcome
 from signoff_connectors.outputs import as_json

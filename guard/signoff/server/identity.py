@@ -121,6 +121,14 @@ class Identity:
         return ctx.principal.tenant == self.tenant and (mine or for_another)
 
 
+def is_reviewer(who: Identity) -> bool:
+    return who.holds("approver", "auditor")
+
+
+def is_operator(who: Identity) -> bool:
+    return is_reviewer(who) and not who.tenant
+
+
 def came_through_service(ctx: RunContext) -> bool:
     """A door on stdio shares the venue `mcp`, but runs its own calls."""
     through_door = ctx.venue == "mcp" and _SERVICE_DOOR.items() <= ctx.metadata.items()

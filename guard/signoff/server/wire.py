@@ -21,6 +21,8 @@ from signoff_connectors.errors import SignoffError
 T = TypeVar("T")
 
 MAX_WAIT = 300
+STATED = ("run_id", "agent", "presence", "intent", "targets", "metadata", "grant")
+"""The fields of a call's context that its caller sends. The rest come from its credential."""
 
 
 class Unavailable(SignoffError):

@@ -5,10 +5,11 @@ from typing import Annotated, Literal
 from fastapi import Query
 
 from signoff.approvals.model import Approval, ApprovalPage, BatchResult, State
+from signoff.guard import Guard
 from signoff.server.access import Approver, SignedIn, TheGuard
 from signoff.server.api.parameters import NewestFirst
 from signoff.server.api.router import Router
-from signoff.server.identity import Identity
+from signoff.server.identity import Identity, is_reviewer
 from signoff.server.wire import ApproveRequest, BatchRequest, DenyRequest, Page, SettleRequest
 from signoff_connectors.contract import Principal
 from signoff_connectors.errors import NotFound
@@ -28,7 +29,7 @@ async def list_approvals(
     newest_first: NewestFirst = False,
 ) -> ApprovalPage:
     """Approvers and auditors see their tenant's calls, and others their own. Follow `next`."""
-    if not _reviews(who) and not who.acts_for_others:
+    if not is_reviewer(who) and not who.acts_for_others:
         if subject not in (None, who.subject):
             return ApprovalPage(items=[])
         subject = who.subject
@@ -89,8 +90,7 @@ async def cancel(
     body: DenyRequest = DenyRequest(),
 ) -> Approval:
     """Withdraw a call of your own. An admin may withdraw any."""
-    if not who.made((await get_approval(who, guard, id)).context):
-        who.require("admin")
+    await check_may_cancel(who, guard, id)
     ended = await guard.approvals.cancel(id, by=who.principal, via=who.via("api"), **dict(body))
     return _as_seen(ended, who)
 
@@ -104,19 +104,20 @@ async def decide_many(who: Approver, guard: TheGuard, body: BatchRequest) -> Pag
     return Page(items=await desk.deny_many(body.ids, by=by, reason=body.comment, via=via))
 
 
-def _reviews(who: Identity) -> bool:
-    return who.holds("approver", "auditor")
+async def check_may_cancel(who: Identity, guard: Guard, id: str) -> None:
+    if not who.made((await get_approval(who, guard, id)).context):
+        who.require("admin")
 
 
 def _may_see(approval: Approval, who: Identity) -> bool:
-    return _reviews(who) or who.made(approval.context)
+    return is_reviewer(who) or who.made(approval.context)
 
 
 def _as_seen(approval: Approval, who: Identity) -> Approval:
     if not who.holds("approver"):
         why_not = "Deciding needs a person's credential with the role approver."
         approval = approval.model_copy(update={"may_decide": False, "why_not": why_not})
-    if _reviews(who):
+    if is_reviewer(who):
         return approval
     # An agent learns who voted, but not what policy knows about them.
     votes = [

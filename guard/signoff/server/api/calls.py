@@ -19,6 +19,7 @@ from signoff.server.service import service_of
 from signoff.server.tracing import Step, traced
 from signoff.server.waiting import TICK, see_through, wait_until
 from signoff.server.wire import (
+    STATED,
     CallRequest,
     Claimed,
     ClaimRequest,
@@ -35,8 +36,6 @@ from signoff_connectors.errors import NotFound
 router = Router(tags=["calls"])
 
 QueryWait = Annotated[Wait, Query()]
-
-_STATED = ("run_id", "agent", "presence", "intent", "targets", "metadata", "grant")
 
 
 @router.get("/tools")
@@ -116,7 +115,7 @@ async def finish_call(
 
 def _read(request: Request, who: Identity, body: CallRequest) -> tuple[ToolCall, RunContext]:
     _check_not_draining(request)
-    stated = {name: getattr(body, name) for name in _STATED}
+    stated = {name: getattr(body, name) for name in STATED}
     ctx = who.context("api", **dict(body.on_behalf_of or {}), **stated)
     return ToolCall(id=body.id, tool=body.tool, args=body.args), ctx
 

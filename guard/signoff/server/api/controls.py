@@ -1,15 +1,10 @@
 """Grants, freezes, pins, tokens, and the service's view of itself."""
 
-from typing import Annotated
-
-from fastapi import Depends
-
 from signoff.approvals.model import Grant
 from signoff.freezes import Freeze
 from signoff.pins import ToolChange
-from signoff.server.access import Admin, Approver, Reviewer, SignedIn, TheGuard, holding
+from signoff.server.access import Accepter, Admin, Approver, Operator, Reviewer, SignedIn, TheGuard
 from signoff.server.api.router import Router
-from signoff.server.identity import Identity
 from signoff.server.queries import visible_tenant
 from signoff.server.replicas import Replica, disagreements, live_replicas
 from signoff.server.tokens import Token, Tokens
@@ -17,9 +12,6 @@ from signoff.server.wire import AcceptRequest, FreezeRequest, FreezeScope, Page
 from signoff_connectors.contract import Model, Principal
 
 router = Router(tags=["controls"])
-
-Operator = Annotated[Identity, Depends(holding("approver", "auditor", default_tenant=True))]
-Accepter = Annotated[Identity, Depends(holding("approver", default_tenant=True))]
 
 
 class Me(Model):
