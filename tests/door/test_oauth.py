@@ -258,6 +258,27 @@ def test_keys_rotate_and_unknown_ones_cannot_flood_the_provider(tmp_path, monkey
             assert knock(house, new).status_code == 503
 
 
+def test_a_person_has_the_subject_and_tenant_with_which_they_sign_in(tmp_path):
+    with StandIn() as keeper:
+        keeper.route("GET", "/keys")(lambda _: {"keys": [KEY.as_dict(private=False)]})
+        door = {"issuer": keeper.url, "audience": "door", "jwksUrl": f"{keeper.url}/keys"}
+        oidc = {
+            "issuer": keeper.url,
+            "clientId": "c",
+            "subjectClaim": "email",
+            "tenantClaim": "org",
+        }
+        claims = {"iss": keeper.url, "aud": "door", "sub": "17", "exp": time.time() + 600}
+        named = {"email": "dana@example.com", "org": "acme"}
+        whole, *lacking = (
+            jwt.encode({"alg": "RS256", "kid": KEY.kid}, claims | named | change, KEY)
+            for change in ({}, {"email": None}, {"org": None})
+        )
+        with building(write_project(tmp_path, door={"oauth": door}, auth={"oidc": oidc})) as house:
+            assert knock(house, whole).status_code == 200
+            assert [knock(house, token).status_code for token in lacking] == [401, 401]
+
+
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [

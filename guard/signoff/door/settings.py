@@ -1,7 +1,7 @@
 """The `door` section of guard.json."""
 
 from datetime import timedelta
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field, PlainSerializer, PlainValidator
 
@@ -30,6 +30,12 @@ class OAuthSettings(ClaimSettings):
     """The default is the one in the issuer's metadata."""
     scopes: list[Scope] = Field(default_factory=list)
     """A token needs all of them."""
+
+    def naming_people_as(self, sign_in: ClaimSettings | None) -> Self:
+        """Under a second name, a person could approve their own calls or leave their tenant."""
+        unset = {"subject_claim", "tenant_claim"} - self.model_fields_set
+        inherited = {name: getattr(sign_in, name) for name in unset} if sign_in else {}
+        return self.model_copy(update=inherited)
 
 
 class DoorSettings(Model):
