@@ -183,3 +183,13 @@ def test_a_misspelt_filter_is_refused_and_does_not_export_everything(service):
     ):
         assert reply.status_code == 422
         assert '"subject"' in reply.json()["detail"] and "principal" in reply.json()["detail"]
+
+
+def test_a_body_with_very_many_mistakes_gets_one_short_refusal(service):
+    caller, many = service.api("sloppy", "caller"), range(50_000)
+
+    listed = caller.post("/v1/calls", json={"tool": "x", "targets": list(many)})
+    nested = caller.post("/v1/calls", json={"tool": "x", "onBehalfOf": dict.fromkeys(many)})
+
+    assert listed.json()["detail"] == "body.targets.0: Input should be a valid string"
+    assert "more than 100 of its fields" in nested.json()["detail"]

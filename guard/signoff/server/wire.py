@@ -1,9 +1,17 @@
 """The bodies that the API and its client exchange, beyond the guard's own values."""
 
+from collections.abc import Callable
 from datetime import timedelta
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, AwareDatetime, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from signoff.approvals.model import Claim, GrantScope
 from signoff_connectors.contract import (
@@ -21,6 +29,7 @@ from signoff_connectors.errors import SignoffError
 T = TypeVar("T")
 
 MAX_WAIT = 300
+_MOST_MISTAKES = 100
 STATED = ("run_id", "agent", "presence", "intent", "targets", "metadata", "grant")
 """The fields of a call's context that its caller sends. The rest come from its credential."""
 
@@ -48,6 +57,17 @@ class Body(Model):
     # FastAPI warns of a body's model that is built late.
     model_config = ConfigDict(defer_build=False)
 
+    @model_validator(mode="wrap")
+    @classmethod
+    def _with_few_mistakes(cls, sent: Any, validate: Callable[[Any], Self]) -> Self:
+        """FastAPI describes every mistake, and a million of them would stall the service."""
+        try:
+            return validate(sent)
+        except ValidationError as error:
+            if error.error_count() <= _MOST_MISTAKES:
+                raise
+        raise ValueError(f"more than {_MOST_MISTAKES} of its fields are unknown or malformed")
+
 
 class Problem(Model):
     title: str
@@ -74,7 +94,7 @@ class CallRequest(Body):
     agent: str = ""
     presence: Presence = "present"
     intent: str | None = None
-    targets: list[str] = Field(default_factory=list)
+    targets: list[str] = Field(default_factory=list, fail_fast=True)
     metadata: Json = Field(default_factory=dict)
     grant: str | None = None
     on_behalf_of: OnBehalfOf | None = None
