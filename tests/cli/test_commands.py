@@ -181,3 +181,9 @@ def test_text_that_the_output_cannot_encode_is_spelt_out(tmp_path):
 def test_a_freeze_in_the_wrong_folder_says_that_the_folder_is_new(cli):
     assert "there was no .vendo" in cli("freeze").err
     assert cli("freeze", "--list").err == ""
+
+
+def test_a_command_that_was_started_without_an_output_still_works(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", None)
+    cli("init")
+    assert (tmp_path / ".vendo" / "policy.cedar").exists()

@@ -99,7 +99,8 @@ def main() -> None:
         try:
             app()
         finally:
-            sys.stdout.flush()
+            if sys.stdout:  # It is None in a process that was started without one.
+                sys.stdout.flush()
     except OSError as error:
         if not isinstance(error, BrokenPipeError):
             common.warn(f"{error.filename or 'Input or output failed'}: {error.strerror or error}")
