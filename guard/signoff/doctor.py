@@ -163,6 +163,11 @@ async def _sign_in(guard: Guard) -> AsyncIterator[Finding]:
             yield _warning("sign-in", "auth.url is not https, so credentials travel unencrypted")
         if auth.oidc:
             yield await _provider(auth.oidc)
+        if oauth := guard.settings.door.oauth:
+            from signoff.door.oauth import Verifier
+
+            issuer = Verifier(oauth, auth.public_url()).issuer
+            yield _ok("sign-in", f"The door is set up for the tokens of {issuer}")
     except ConfigError as error:
         yield _error("sign-in", error)
 

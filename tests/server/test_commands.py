@@ -137,6 +137,12 @@ def test_doctor_reports_a_dead_connector_a_dead_provider_and_a_lost_key(signoff,
     assert "signing.key does not exist" in dict(findings(signoff, 1))["start"]
 
 
+def test_doctor_finds_door_settings_that_would_stop_the_service(signoff, office):
+    office.settings(door={"oauth": {"issuer": "https://id.example"}})
+
+    assert "door.oauth needs auth.url" in dict(findings(signoff, 1))["sign-in"]
+
+
 def test_doctor_and_the_api_show_replicas_that_disagree(signoff, office, start):
     admin = start().api("ada", "admin")
     assert eventually(lambda: admin.get("/v1/replicas").json()["items"])
