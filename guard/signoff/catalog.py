@@ -71,6 +71,14 @@ class Catalog:
             raise refuse("connector-unavailable", failure)
         return found[0] if found else None
 
+    def is_at_hand(self, name: str) -> bool:
+        """Whether a call can be resolved and frozen without a word to any connector."""
+        return not any(
+            shelf.is_stale or hasattr(shelf.connector, "prepare")
+            for shelf in self._shelves
+            if shelf.may_own(name)
+        )
+
     def known_names(self) -> list[str]:
         return [name for shelf in self._shelves for name in shelf.tools]
 

@@ -161,3 +161,11 @@ async def test_misuse_raises(local_shop):
     await guard.aclose()
     with pytest.raises(SignoffError, match="closed"):
         await guard.call(READ, ALICE)
+
+
+async def test_a_call_that_ran_still_replays_after_its_tool_is_disabled(local_shop):
+    local_shop.policy(ALLOW_ALL)
+    guard = local_shop.open()
+    first = await guard.call(refund(), ALICE)
+    local_shop.overrides(billing_refund={"disabled": True})
+    assert await guard.call(refund(), ALICE) == first

@@ -99,9 +99,7 @@ class Pipeline:
             intake.check_names(call, ctx)
             ctx, args = intake.freeze_context(ctx), intake.freeze(call.args)
             records.identify(record, args)
-            step: Step | None = await self._recall(record)
-            if step is None:
-                step = await self._admit(record, call, args, ctx, attempt)
+            step = await self._recall_or_admit(record, call, args, ctx, attempt)
             if not isinstance(step, Record):
                 return step
             if step.id == record.id and not attempt.wait:
@@ -111,6 +109,21 @@ class Pipeline:
             return await self._refuse(record, args, refusal.outcome)
         attempt.principal = ctx.principal
         return await self._follow(step, attempt)
+
+    async def _recall_or_admit(
+        self, record: Record, call: ToolCall, args: Json, ctx: RunContext, attempt: Attempt
+    ) -> Step:
+        # The admitting transaction recalls too. A look ahead of it pays only when it can save
+        # starting a connector or preparing again, or can answer a call that is refused today.
+        at_hand = self.preparation.catalog.is_at_hand(call.tool)
+        if not at_hand and (earlier := await self._recall(record)):
+            return earlier
+        try:
+            return await self._admit(record, call, args, ctx, attempt)
+        except (Refusal, StoreUnavailable):
+            if at_hand and (earlier := await self._recall(record)):
+                return earlier
+            raise
 
     async def _recall(self, record: Record) -> Record | None:
         earlier = await self.store.lookup(lambda db: records.earlier(db, record))
