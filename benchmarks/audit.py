@@ -1,25 +1,21 @@
 """The audit log at scale, on SQLite: first pages, verification, exports, appends and proofs.
 
-    python benchmarks/audit.py [--events 1000000]
-
-It needs Linux and about 3 GB of scratch space, and exits 1 if a target is missed.
+It needs Linux and about 3 GB of scratch space.
 """
 
-import argparse
-import asyncio
 import json
 import os
 import random
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
+from benchmarks.timing import show
 from signoff.audit.seal import Seal
 from signoff.store import Store, Transaction
 from signoff_audit.checkpoints import signed_head
@@ -29,6 +25,7 @@ from signoff_audit.queries import Query, find
 from signoff_audit.tree import Tree
 from signoff_connectors.contract import Principal
 
+EVENTS = 1_000_000
 GROUP = 5000
 RISKS = ["read"] * 7 + ["write"] * 2 + ["destructive"]
 QUERIES = {
@@ -152,17 +149,17 @@ class Log:
         self.store.close()
 
 
-async def measure(folder: Path, size: int, show: Callable[[str, str, bool], None]) -> None:
+async def run(folder: Path) -> None:
     with closing(Log(folder / "small")) as small, closing(Log(folder / "large")) as large:
-        await small.open(size // 10)
-        await large.open(size)
+        await small.open(EVENTS // 10)
+        await large.open(EVENTS)
 
         for name, query in QUERIES.items():
             ms = 1000 * max(
                 statistics.median(large.page_seconds(query, order) for _ in range(5))
                 for order in (False, True)
             )
-            show(f"First page: {name}", f"{ms:.1f} ms", ms < 50)
+            show(f"First page: {name}", f"{ms:.1f} ms", "under 50 ms", ms < 50)
 
         # Taking turns makes a busy machine slow both logs alike.
         appends = [(await small.append_cost(), await large.append_cost()) for _ in range(16)]
@@ -170,7 +167,7 @@ async def measure(folder: Path, size: int, show: Callable[[str, str, bool], None
         for name, pairs in (("Append", appends), ("Proof", proofs)):
             tenth, full = (1e6 * statistics.mean(costs) for costs in zip(*pairs, strict=True))
             figure = f"{full:.0f} µs, {full / tenth:.2f} times that at a tenth of the size"
-            show(f"{name}, CPU", figure, full / tenth <= 1.3)
+            show(f"{name}, CPU", figure, "at most 1.3x", full / tenth <= 1.3)
 
         out = folder / "out"
         out.mkdir()
@@ -182,24 +179,5 @@ async def measure(folder: Path, size: int, show: Callable[[str, str, bool], None
         ):
             rate, cpu_rate, megabytes = large.command(*args)
             figure = f"{rate:,.0f} events a second ({cpu_rate:,.0f} by CPU), {megabytes:.0f} MB"
-            show(name, figure, rate >= least_rate and megabytes < 200)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--events", type=int, default=1_000_000)
-    options = parser.parse_args()
-    missed = []
-
-    def show(name: str, figure: str, is_met: bool) -> None:
-        print(f"{name:<44}{figure}{'' if is_met else '  MISSED'}", flush=True)
-        if not is_met:
-            missed.append(name)
-
-    with tempfile.TemporaryDirectory() as scratch:
-        asyncio.run(measure(Path(scratch), options.events, show))
-    sys.exit(bool(missed))
-
-
-if __name__ == "__main__":
-    main()
+            target = f"{least_rate:,} a second, under 200 MB" if least_rate else "under 200 MB"
+            show(name, figure, target, rate >= least_rate and megabytes < 200)

@@ -24,7 +24,7 @@ async def timed_async(action: Callable[[], Awaitable[object]], times: int) -> li
 
 def show(measure: str, result: str, target: str = "", met: bool | None = None) -> None:
     verdict = "" if met is None else f"{target}: {'met' if met else 'MISSED'}"
-    print(f"{measure:<52}{result:<34}{verdict}".rstrip(), flush=True)
+    print(f"{measure:<50} {result:<36} {verdict}".rstrip(), flush=True)
 
 
 def ms(seconds: float) -> str:
