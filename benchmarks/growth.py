@@ -48,5 +48,6 @@ async def log(folder: Path) -> None:
         growth = memory[200_000] / memory[10_000] - 1
         result = f"{memory[10_000]:.0f} to {memory[200_000]:.0f} MB, {growth:+.1%}"
         show("Peak memory, call 10,000 to call 200,000", result, "under 10%", growth < 0.1)
+        show("Peak memory at call 500,000", f"{memory[500_000]:.0f} MB")
         async with guard_in(folder / "empty") as small:
             await _compare("a log of 1,000,000 events", small, large, 1.3)

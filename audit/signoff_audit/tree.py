@@ -53,10 +53,14 @@ class Tree:
         known = self._known
         if len(known) > _REMEMBERED:
             known.clear()
-        if parts := {span: merkle.complete_spans(*span) for span in spans if span not in known}:
-            self._load({part for each in parts.values() for part in each if part not in known})
-            for span, each in parts.items():
-                known[span] = merkle.fold([known[part] for part in each])
+        if missing := {span for span in spans if span not in known}:
+            # Only a span at the tree's right edge is not one complete subtree.
+            ragged = {
+                s: merkle.complete_spans(*s) for s in missing if (s[1] - s[0]).bit_count() != 1
+            }
+            self._load(missing.difference(ragged).union(*ragged.values()).difference(known))
+            for span, parts in ragged.items():
+                known[span] = merkle.fold([known[part] for part in parts])
         return [known[span] for span in spans]
 
     def _load(self, spans: set[Span]) -> None:

@@ -31,6 +31,9 @@ class Sqlite:
         session = self._open()
         if writer:
             _switch_to_wal(session)
+        else:
+            # Each commit empties a reader's cache, so a large one would only hold memory.
+            session.execute("PRAGMA cache_size=-256")
         return session
 
     def _open(self) -> _Session:
