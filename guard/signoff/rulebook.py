@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from signoff import clock
 from signoff.digests import canonical, sha256
 from signoff.journal import Journal
 from signoff.policy import DEFAULT_POLICY, Policy
@@ -23,6 +24,8 @@ log = get_logger(__name__)
 
 # A file's time moves in ticks, so a second write within one tick would look like no change.
 _SETTLED_NS = 50_000_000
+# Editors and git remove a file before writing it anew. The defaults must not apply in between.
+_GONE_SECONDS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,13 +58,18 @@ class _Watch:
     def __init__(self, file: Path) -> None:
         self._file = str(file)
         self._seen: object = "nothing yet"
+        self._missing_since: float | None = None
 
     def has_changed(self) -> bool:
         try:
             status = os.stat(self._file)  # noqa: PTH116 (this runs for every call)
         except OSError as error:
+            self._missing_since = self._missing_since or clock.now()
+            if clock.now() - self._missing_since < _GONE_SECONDS:
+                return False
             seen, settled = [error.errno], True
         else:
+            self._missing_since = None
             seen = [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
             settled = abs(time.time_ns() - status.st_ctime_ns) > _SETTLED_NS
         changed = seen != self._seen

@@ -49,7 +49,7 @@ asyncio.run(main())
 def overrides(house):
     file = house.folder / "overrides.json"
     yield lambda **sections: file.write_text(json.dumps(sections))
-    file.unlink(missing_ok=True)
+    file.write_text("{}")
 
 
 async def listed(client):
