@@ -15,6 +15,7 @@ from tests.durability.host import UNASKED, Host
 from tests.durability.ledger import check_promises
 from tests.durability.replica import PATIENCE, open_guard
 from tests.durability.stories import keep_busy, rest
+from tests.support import needs
 from tests.support.databases import PostgresServer
 
 PAST_THE_LEASE = 60
@@ -81,7 +82,7 @@ async def test_postgresql_crashes_and_restarts_under_load(stage, own_postgres, s
 def small_disk():
     """A file system of 64 MiB. Only root can mount one, so elsewhere these tests are skipped."""
     with tempfile.TemporaryDirectory(prefix="signoff-disk-") as folder:
-        mount = ["mount", "-t", "tmpfs", "-o", "size=64m,mode=0755", "tmpfs", folder]
+        mount = [needs.program("mount"), "-t", "tmpfs", "-o", "size=64m,mode=0755", "tmpfs", folder]
         if os.geteuid() or subprocess.run(mount, capture_output=True).returncode:
             pytest.skip("needs leave to mount a tmpfs")
         yield Path(folder)

@@ -12,6 +12,8 @@ from signoff_connectors.mcp import mcp_connector
 from tests.mcp.servers import is_running, run, text_of, until
 from tests.support import needs
 
+needs.program("ps")
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="adopting orphans needs Linux")
 
 HOST = """
