@@ -33,7 +33,7 @@ def test_a_listing_loads_no_other_command_and_nothing_that_runs_calls(parked, tm
     assert not loaded & {
         *("signoff.guard", "signoff.pipeline", "signoff.cli.audit", "signoff.risk", "regex"),
         *("signoff_connectors.mcp.connector", "signoff_connectors.onchain.catalogue"),
-        *("cryptography", "sqlalchemy", "jsonschema"),
+        *("cryptography", "sqlalchemy", "jsonschema", "rich.console", "signoff_audit.erasure"),
     }
 
 

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from signoff.cli import common, remote
-from signoff.cli.call_text import arguments_text, print_differences
 from signoff_audit.filters import person
 from signoff_connectors.errors import SignoffError
 
@@ -123,6 +122,7 @@ def show(id: Id, as_json: common.AsJson = False) -> None:
 def describe(approval: "Approval", file: "Difference | None" = None) -> None:
     """Print one call with its arguments and votes, and then what it changes."""
     from signoff.base.differences import edits
+    from signoff.cli.call_text import arguments_text, print_differences
     from signoff_connectors.defaults import by_path
 
     ctx, outcome = approval.context, approval.outcome
@@ -168,6 +168,7 @@ def describe(approval: "Approval", file: "Difference | None" = None) -> None:
 
 def _print_amendment(approval: "Approval") -> None:
     from signoff.base.differences import between
+    from signoff.cli.call_text import print_differences
 
     if approval.original is not None:
         changed = between(approval.original, approval.judged_args)

@@ -1,6 +1,7 @@
 """What every command shares: the folder, who is acting, and output that is safe for a terminal."""
 
 import json
+import shutil
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -168,6 +169,24 @@ def print_result(value: Any, as_json: bool, text: str) -> None:
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "") -> None:
     """Print rows, or `empty` when there are none. No cell is cut short or read as markup."""
+    from rich.cells import cell_len, set_cell_size
+
+    cells = [["" if cell is None else visible(str(cell)) for cell in row] for row in rows]
+    if not cells:
+        if empty:
+            say(empty)
+        return
+    widths = [max(map(cell_len, column)) for column in zip(headers, *cells, strict=True)]
+    heading, *lines = ("  ".join(map(set_cell_size, row, widths)) for row in (headers, *cells))
+    if sys.stdout.isatty() and len(heading) > shutil.get_terminal_size().columns:
+        _print_folded(headers, cells)
+    else:
+        typer.secho(heading, bold=True)
+        print("\n".join(lines))
+
+
+def _print_folded(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Only for a table that is too wide, since this layout is slow to load and to run."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
@@ -177,11 +196,8 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty:
         # Ids and names are copied from here, so they stay whole on one line.
         table.add_column(header, overflow="fold", no_wrap=header in ("ID", "NAME", "TOOL"))
     for row in rows:
-        table.add_row(*(Text("" if cell is None else visible(str(cell))) for cell in row))
-    if table.row_count:
-        Console(width=None if sys.stdout.isatty() else 10_000).print(table)
-    elif empty:
-        say(empty)
+        table.add_row(*map(Text, row))
+    Console().print(table)
 
 
 def print_all(

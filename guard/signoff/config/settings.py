@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from datetime import timedelta
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from pydantic import Field
@@ -22,7 +23,6 @@ from signoff_connectors.contract import Model
 from signoff_connectors.durations import Duration
 from signoff_connectors.errors import ConfigError
 from signoff_connectors.files import expand_env, read_model
-from signoff_connectors.mcp.endpoint import secrets_of
 from signoff_connectors.mcp.settings import McpServer
 from signoff_connectors.onchain.settings import OnchainSettings
 
@@ -35,6 +35,11 @@ class RequestRates(Model):
     token: int = Field(default=60_000, ge=1)
 
 
+def _section() -> Any:
+    """Left out, it is read as `{}`. Calling its class would build its validator a second time."""
+    return Field(default_factory=dict, validate_default=True)
+
+
 class Settings(Model):
     """The keys of guard.json."""
 
@@ -43,12 +48,12 @@ class Settings(Model):
     plugins: list[str] = Field(default_factory=list)
     mcp_servers: dict[str, McpServer] = Field(default_factory=dict)
     composio: ComposioSettings | None = None
-    onchain: OnchainSettings = Field(default_factory=OnchainSettings)
+    onchain: OnchainSettings = _section()
     limits: list[Limit] = Field(default_factory=list)
     timezone: Zone | None = None
     """Of policy's `context.local`."""
-    waiting: WaitingCaps = Field(default_factory=WaitingCaps)
-    requests_per_minute: RequestRates = Field(default_factory=RequestRates)
+    waiting: WaitingCaps = _section()
+    requests_per_minute: RequestRates = _section()
     commands: Commands = Field(default_factory=dict)
     """More programs for the reading of shell commands."""
     approval_expiry: Duration = timedelta(hours=1)
@@ -56,11 +61,11 @@ class Settings(Model):
     lease: Duration = timedelta(seconds=15)
     secrets: list[str] = Field(default_factory=list)
     """`${ENV}` references to values that must never reach the log."""
-    retention: Retention = Field(default_factory=Retention)
-    auth: AuthSettings = Field(default_factory=AuthSettings)
-    door: DoorSettings = Field(default_factory=DoorSettings)
-    hooks: HookSettings = Field(default_factory=HookSettings)
-    notify: NotifySettings = Field(default_factory=NotifySettings)
+    retention: Retention = _section()
+    auth: AuthSettings = _section()
+    door: DoorSettings = _section()
+    hooks: HookSettings = _section()
+    notify: NotifySettings = _section()
 
 
 def read_settings(project: Project) -> Settings:
@@ -83,6 +88,8 @@ def configured_secrets(
     yield from settings.notify.secrets()
     yield from settings.onchain.secrets()
     for server in _servers(project, settings):
+        from signoff_connectors.mcp.endpoint import secrets_of
+
         yield from secrets_of(server)
     with suppress(ValueError):
         if password := urlsplit(database).password:

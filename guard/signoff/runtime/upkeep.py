@@ -6,7 +6,6 @@ import time
 from collections import deque
 from dataclasses import dataclass, field
 
-from signoff.audit import erasing
 from signoff.base import clock
 from signoff.base.digests import digest
 from signoff.config.project import Project
@@ -75,6 +74,8 @@ class Upkeep:
 
     async def _forget_secrets(self) -> None:
         if await replays.sweep(self.store):
+            from signoff.audit import erasing
+
             await asyncio.to_thread(erasing.scrub, self.store, compact=False)
 
     async def check_clock(self) -> None:
@@ -93,6 +94,8 @@ class Upkeep:
 
     async def forget_the_past(self) -> None:
         """Delete old usage, grants and payloads. That is final, so a leap counts a day late."""
+        from signoff.audit import erasing
+
         self._offsets.append(clock.now() - time.monotonic())
         now = time.monotonic() + min(self._offsets)
 

@@ -49,8 +49,8 @@ class Rulebook:
         self.files, self._store, self._journal = files, store, journal
         # Masked as a whole, the section "auth" would pass for a credential, and who may sign in
         # could change without a trace.
-        masked = journal.redactor.value(settings.to_json())
-        masked["auth"] = journal.redactor.value(settings.auth.to_json())
+        given = settings.to_json()
+        masked = journal.redactor.value(given) | {"auth": journal.redactor.value(given["auth"])}
         self._settings = Document.of("settings", canonical(masked), journal.redactor)
         self._documents: WeakKeyDictionary[Rules, list[Document]] = WeakKeyDictionary()
         self._logged: Rules | None = None
