@@ -60,7 +60,8 @@ class Approvals(Inbox):
         It is None for someone who may not decide the call, or who belongs to one tenant.
         """
         record = await self._store.lookup(lambda db: records.get(db, id))
-        if not record or record.state not in PARKED or (by and by.tenant):
+        may_see = not by or Permissions.of_host(by).may_see_local_files
+        if not may_see or not record or record.state not in PARKED:
             return None
         reader = by.subject if by else None
         found = await asyncio.to_thread(lambda: self._compare(record.request, reader))

@@ -87,9 +87,9 @@ async def policy_page(request: Request, who: Operator, tool: str = "") -> Respon
 
 
 async def _suggestions(guard: Guard, who: Identity) -> list[suggestions.Suggestion] | None:
-    """Rules hold values from calls, and only an auditor reads other tenants' calls."""
-    tenant = None if who.holds("auditor") else who.tenant
-    query = LogQuery.model_validate({"tenant": tenant, "start": f"{suggestions.PERIOD_DAYS}d"})
+    """Suggested rules quote the arguments of calls."""
+    start = f"{suggestions.PERIOD_DAYS}d"
+    query = LogQuery.model_validate({"tenant": who.readable_tenant, "start": start})
     rules = await guard.internals.rules()
     try:
         return await guard.internals.store.read(

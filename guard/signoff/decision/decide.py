@@ -17,6 +17,7 @@ from signoff.model.limits import Backlog, Use, WaitingCaps, names, passed
 from signoff.model.runs import NEW_RUN, StoredRun
 from signoff.model.tool import GradedTool
 from signoff.policy import Verdict
+from signoff_connectors.connector import Clearance
 from signoff_connectors.contract import Principal, ToolOutcome
 
 TOO_MANY_WAITING = "too-many-waiting"
@@ -90,7 +91,7 @@ class Snapshot:
 
 @dataclass(slots=True)
 class Ruling:
-    """The decision on a call. `pause` leaves a parked call as it is."""
+    """The decision on a call. `pause` leaves a parked or started call as it is."""
 
     action: Literal["run", "ask", "block", "pause"]
     decided_by: str
@@ -119,7 +120,7 @@ def decide(call: Call, judge: Judge, state: Snapshot) -> Ruling:
     """Decide whether a call runs, waits or is blocked. The first rule that applies wins.
 
     1. A tool that is disabled, or not offered to this caller, is blocked.
-    2. While the log is broken, every call is blocked.
+    2. While the log is broken, a call that has started is paused, and every other is blocked.
     3. A call that would read the guard's private data or change its files is blocked. So is a
        parked call, once its tool's definition or target has changed or its paths reach further,
        and an amended one whose arguments its tool refuses.
@@ -142,6 +143,8 @@ def decide(call: Call, judge: Judge, state: Snapshot) -> Ruling:
     8. A new call that asks goes to its agent's own prompt, if there is one, one approval is
        enough, and its requester may give that.
     9. Any other new call that asks is blocked, if too much would then be waiting (`overflow`).
+
+    A call that has ended is past these rules, and may have more to send (`after_ending`).
     """
     over = passed(call.uses, state.used)
     limits = names(over)
@@ -168,6 +171,13 @@ def overflow(of_agent: Backlog, of_principal: Backlog, caps: WaitingCaps) -> Rul
         return None
     advice = "Stop making calls that need approval, and tell the user."
     return Ruling("block", "guard", f"{full} for approval. {advice}", TOO_MANY_WAITING)
+
+
+def after_ending(*, has_failed: bool, is_frozen: bool) -> Clearance:
+    """A call that failed sends nothing more. One that succeeded for good waits out a freeze."""
+    if has_failed:
+        return "block"
+    return "pause" if is_frozen else "run"
 
 
 def _rule(call: Call, judge: Judge, state: Snapshot, over: Sequence[Use]) -> Ruling:
@@ -243,7 +253,10 @@ def screen(call: Call) -> Ruling | None:
         return Ruling("block", "override", f"{name} is disabled. Do not try it again.", "disabled")
     if not call.is_offered:
         return Ruling("block", "override", f"{name} is not offered to this agent.", "not-offered")
-    return Ruling("block", "guard", _LOG_BROKEN, "log-broken") if call.log_is_broken else None
+    if not call.log_is_broken:
+        return None
+    has_started = call.cleared_by is not None
+    return Ruling("pause" if has_started else "block", "guard", _LOG_BROKEN, "log-broken")
 
 
 def must_be_read(concerns: Sequence[str]) -> list[str]:

@@ -15,15 +15,20 @@
 7. Powers come from the credential alone. What a backend states of a user is for policy to see. One
    that calls in any tenant reaches there only the calls that it made.
 8. Only an admin has a call explained as someone else, since preparing it may read their data.
+9. A call is for the credential's own subject, with its roles, in its tenant. Each of those, and the
+   agent's name, changes only if its token was made to allow that.
+10. Only the default tenant is shown files on the guard's machine, and only its auditors the
+    arguments of other tenants' calls.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
 from signoff.base.text import name_fault
 from signoff.model.approvals import Grant
 from signoff.model.freezes import Freeze
-from signoff_connectors.contract import Principal, RunContext
+from signoff_connectors.contract import Json, Principal, RunContext
 from signoff_connectors.errors import NotAllowed, SignoffError
 
 Role = Literal["caller", "approver", "auditor", "admin"]
@@ -52,12 +57,17 @@ def is_local_agent(ctx: RunContext) -> bool:
     return is_default and not came_through_service(ctx)
 
 
+def is_agents_credential(who: Principal, *, is_token: bool) -> bool:
+    """Whether a credential is in an agent's hands, and so holds no person's powers."""
+    return who.kind == "agent" or (is_token and "caller" in who.roles)
+
+
 def powers_of(
     who: Principal, *, is_token: bool = False, in_session: bool = False
 ) -> frozenset[str]:
     """The roles that a credential may use, which can be fewer than it carries."""
     powers = set(who.roles).intersection(ROLES)
-    if who.kind == "agent" or (is_token and "caller" in powers):
+    if is_agents_credential(who, is_token=is_token):
         powers.difference_update(HUMAN)
     if in_session:
         powers.discard("caller")
@@ -73,6 +83,21 @@ def bar_to_voting(voter: Principal, actor: str | None) -> str | None:
     return None
 
 
+def require_has(who: Principal, kind: str | None, roles: Sequence[str], attributes: Json) -> None:
+    """Raise `NotAllowed` if a token that does not state roles claims any of these without it."""
+    lacks = [f'the role "{role}"' for role in roles if role not in who.roles]
+    if kind not in (None, who.kind):
+        lacks.append(f'the kind "{kind}"')
+    for name, value in attributes.items():
+        if name not in who.attributes or who.attributes[name] != value:
+            lacks.append(f'the attribute "{name[:80]}" with that value')
+    if lacks:
+        raise NotAllowed(
+            f"The call's principal has {lacks[0]}, and this token does not. Policy sees only what"
+            " the token has, so use one that has it, or one made with --state-roles"
+        )
+
+
 @dataclass(frozen=True)
 class Permissions:
     """What one principal may do. The `require` methods raise `NotAllowed`."""
@@ -84,6 +109,8 @@ class Permissions:
     """They say which roles and attributes each of those others has."""
     any_tenant: bool = False
     """Those others may be in any tenant."""
+    agent: str | None = None
+    """When set, the only agent name under which they call."""
 
     @classmethod
     def of_host(cls, by: Principal) -> Self:
@@ -112,6 +139,16 @@ class Permissions:
     def visible_tenant(self) -> str | None:
         """The tenant whose log, freezes and tokens they may see. None means every tenant."""
         return self.tenant or None
+
+    @property
+    def readable_tenant(self) -> str | None:
+        """The tenant whose calls' arguments a reviewer may read. None means every tenant."""
+        return self.visible_tenant if self.holds("auditor") else self.tenant
+
+    @property
+    def may_see_local_files(self) -> bool:
+        """Whether they may be shown a file on the guard's machine, which no tenant owns."""
+        return not self.tenant
 
     @property
     def is_reviewer(self) -> bool:
@@ -157,6 +194,10 @@ class Permissions:
         """Whether they may settle a call without policy's word, so that somebody always can."""
         return self.holds("admin") and not bar_to_voting(self.principal, ctx.actor)
 
+    def may_lift(self, freeze: Freeze) -> bool:
+        """Whether they may lift or replace a freeze that they could have made."""
+        return self.tenant in ("", freeze.by_tenant)
+
     def require(self, *roles: Role) -> None:
         """Require the use of one of these roles."""
         if self.holds(*roles):
@@ -180,6 +221,24 @@ class Permissions:
         if self.tenant and tenant != self.tenant:
             raise NotAllowed("You can act only within your own tenant")
 
+    def require_may_act_for_others(self) -> None:
+        """Require the right to make a call for another principal."""
+        if not self.acts_for_others:
+            raise NotAllowed(
+                f"This credential is {self.subject}'s and cannot act for anyone else."
+                " That takes a token made with --act-for-others"
+            )
+
+    def require_may_name_grant(self) -> None:
+        """Require the right to set `RunContext.grant`."""
+        if not self.acts_for_others:
+            raise NotAllowed("Only a token that acts for others may name a grant")
+
+    def require_may_call_as(self, agent: str) -> None:
+        """Require the right to call under this agent's name."""
+        if self.agent not in (None, agent):
+            raise NotAllowed(f"This token is for the agent {self.agent}")
+
     def require_may_cancel(self, ctx: RunContext) -> None:
         """Require `may_cancel`."""
         if not self.may_cancel(ctx):
@@ -191,8 +250,8 @@ class Permissions:
             self.require("approver")
 
     def require_may_lift(self, freeze: Freeze) -> None:
-        """Require the right to lift or replace a freeze that they could have made."""
-        if self.tenant not in ("", freeze.by_tenant):
+        """Require `may_lift`."""
+        if not self.may_lift(freeze):
             raise NotAllowed("This freeze was made by the operator, who alone can lift it")
 
     def require_may_explain_as_another(self) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from signoff.base import clock
 from signoff.base.offload import offload
-from signoff.decision.decide import decide
+from signoff.decision.decide import after_ending, decide
 from signoff.model.calls import CheckedCall, Encoded, Record
 from signoff.pipeline.pipeline import Pipeline
 from signoff.state import freezes, records
@@ -47,14 +47,13 @@ class Reconciliation:
     async def may_send(self, id: str) -> Clearance:
         """Whether a call that was cleared to run may still send anything, as things stand now."""
         record, admission = await self._record(id), self.pipeline.admission
-        if record is None or record.has_failed:
+        if record is None:
             return "block"
         store, cases = self.pipeline.store, admission.cases
-        if record.checked is None:
-            # It succeeded for good, and nothing is left for policy to judge.
+        if record.has_failed or record.checked is None:
             stops = await store.read(freezes.in_force)
             is_frozen = any(stop.covers(record.ctx, record.header.tool) for stop in stops)
-            return "pause" if is_frozen else "run"
+            return after_ending(has_failed=record.has_failed, is_frozen=is_frozen)
         rules, checked = await cases.rulebook.in_force(), record.request
         disabled = bool(rules.overrides.for_tool(checked.tool.name).disabled)
         tool = checked.tool.model_copy(update={"disabled": disabled})
@@ -63,10 +62,9 @@ class Reconciliation:
         case.call.cleared_by = len(record.header.approvers)
         case.call.log_is_broken = bool(admission.signer.broken)
         state = await store.read(lambda db: snapshots(db, [case], clock.now())[0])
-        ruling = decide(case.call, case.judge, state)
-        if ruling.action == "pause" or ruling.cause == "log-broken":
-            return "pause"
-        return "run" if ruling.action == "run" else "block"
+        action = decide(case.call, case.judge, state).action
+        assert action != "ask", "a call that has started asks nobody"
+        return action
 
     async def log_send(self, id: str, action: str, detail: Json) -> None:
         """Log what a connector is about to send for a call. Raises `NotFound`."""

@@ -11,6 +11,7 @@ from urllib.parse import unquote, urlencode
 from fastapi import APIRouter, Depends, Form, Request
 from starlette.responses import RedirectResponse, Response
 
+from signoff.decision.permissions import is_agents_credential
 from signoff.server import cookies
 from signoff.server.access import address_of, record_failure
 from signoff.server.identity import Identity
@@ -51,10 +52,11 @@ async def with_token(request: Request, token: Field = "", next: Field = "") -> R
     if found is None or found.state != "live":
         await record_failure(request, "token", found.state if found else "unknown", found)
         return back_to_sign_in(request, "token", next)
-    if "caller" in found.roles or found.kind == "agent":
+    who = found.identity(in_session=True)
+    if is_agents_credential(who.principal, is_token=True):
         await record_failure(request, "token", "agent", found)
         return back_to_sign_in(request, "agent", next)
-    return await begin_session(request, found.identity(in_session=True), next)
+    return await begin_session(request, who, next)
 
 
 @router.post("/sign-in/link", dependencies=_FROM_OUR_PAGE)

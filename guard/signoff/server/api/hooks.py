@@ -12,7 +12,7 @@ from signoff.server.api.router import Router
 from signoff.server.service import require_not_draining, service_of
 from signoff.server.waiting import see_through
 from signoff.server.wire import Unavailable
-from signoff_connectors.errors import NotAllowed, NotFound
+from signoff_connectors.errors import NotFound
 
 router = Router(include_in_schema=False)
 
@@ -24,8 +24,7 @@ _PATIENCE = 20
 async def answer_hook(request: Request, who: Caller, body: HookEvent) -> HookAnswer:
     """Judge a coding agent's call, or record what came of one."""
     require_not_draining(request)
-    if who.agent not in (None, body.agent):
-        raise NotAllowed(f"This token is for the agent {who.agent}")
+    who.require_may_call_as(body.agent)
     # The paths are another machine's, so nothing may be looked up on this one.
     place = body.place.model_copy(update={"found": body.place.found or {}})
     work = _calls(request).answer(body.model_copy(update={"place": place}), who.principal)
