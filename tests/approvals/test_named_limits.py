@@ -143,11 +143,15 @@ async def test_explain_and_replay_agree_with_the_live_call(local_shop, cli, monk
     [told] = (await run("explain", "billing_refund", "--as", "alice", "--args", args)).objects
     assert (told["limits"], told["approvals"], told["local"]["hour"]) == (["daily-cap"], 2, 8)
 
-    local_shop.settings(timezone="America/New_York")
+    local_shop.settings(limits=limits, timezone="America/New_York")
     assert "3 the same" in (await run("replay", ".vendo/policy.cedar")).err
     (local_shop.folder / "new.cedar").write_text(ALLOW_ALL)
     [changed] = (await run("replay", ".vendo/new.cedar")).objects
     assert (changed["was"]["approvals"], changed["wouldBe"]["approvals"]) == (2, 1)
+
+    (local_shop.folder / "new.cedar").write_text(ALLOW_ALL + rules.replace("daily-", "daily_"))
+    misspelt = (await run("replay", ".vendo/new.cedar")).objects[0]["wouldBe"]
+    assert misspelt["cause"] == "policy-error" and 'mean "daily-cap"' in misspelt["reason"]
 
 
 def test_check_and_test_know_the_projects_limits_and_zone(tmp_path, cli):

@@ -65,6 +65,17 @@ def test_code_and_addresses_ask_once_a_session_has_read_a_strangers_text(decisio
     assert asking == ["after", "second fetch", "and another"]
 
 
+@pytest.mark.parametrize(("name", "decision"), [("cap", "run"), ("other", "block")])
+def test_a_rule_about_a_missing_limit_blocks_as_it_would_live(decisions, tmp_path, name, decision):
+    (folder := tmp_path / ".vendo").mkdir()
+    limit = {"name": name, "count": "calls", "max": 5, "window": "1d"}
+    (folder / "guard.json").write_text(json.dumps({"limits": [limit]}))
+    rule = 'permit (principal, action, resource) unless { context.limits.contains("cap") };'
+    (folder / "policy.cedar").write_text(rule)
+    transcript = save(tmp_path / "a.jsonl", [bash("list", "ls")])
+    assert decisions("claude-code", transcript) == {"list": decision}
+
+
 def test_the_workspace_is_the_first_directory_and_subagents_share_it(decisions, home):
     folder = home / ".claude/projects/-Users-dev-shop"
     moved = bash("moved", "touch a", cwd="/Users/dev/other")

@@ -119,6 +119,11 @@ class Chain:
             return await self.node.number("eth_getBalance", holder, "latest")
         return int((await self.node.read(token.address, _BALANCE_OF, holder))[0])
 
+    async def holding(self, token: Token, wallet: str) -> Json:
+        """Return the balance of an address or an ENS name, as tools return it."""
+        holder = (await self.party(wallet)).address
+        return {"wallet": checksummed(holder)} | token.amount(await self.balance(token, holder))
+
     async def require(self, token: Token, holder: str, needed: int) -> None:
         """Raise `Refusal` unless the holder has at least `needed` base units."""
         if (held := await self.balance(token, holder)) < needed:

@@ -36,10 +36,10 @@ class Keyring:
     def inherit_checkpoint(self, origin: str) -> None:
         """Start from the folder's checkpoint if it is this log's, which was once kept there."""
         if not self.checkpoint_file.exists() and self._folder_origin() == origin:
-            with suppress(OSError), self._locked():
+            with suppress(OSError, ConfigError), self._locked():
                 if not self.checkpoint_file.exists():
-                    draft = shutil.copy2(self._folder_checkpoint, f"{self.checkpoint_file}.new")
-                    Path(draft).replace(self.checkpoint_file)
+                    with replacing(self.checkpoint_file, private=True) as draft:
+                        shutil.copy2(self._folder_checkpoint, draft)
 
     def is_borrowed(self, origin: str) -> bool:
         """Whether the key also signs the folder's own log, which is another."""

@@ -21,8 +21,7 @@ def tools(as_json: common.AsJson = False) -> None:
     async def work(guard: "Guard") -> dict[str, str]:
         graded, failures = await guard.internals.inventory(None)
         listed = {tool.name for tool in graded}
-        logged = (await guard.internals.logged_tools()).values()
-        graded += [t for t in logged if t.name not in listed and t.connector not in failures]
+        graded += await guard.internals.unlisted_tools(graded, failures)
         changed = {change.tool for change in await guard.pins.changes()}
         rows = []
         for tool in graded:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from signoff.pipeline.explanation import Explanation
     from signoff.policy import Policy, Verdict
     from signoff.policy.replay import Replayed
-    from signoff_connectors.contract import Json, RunContext, ToolCall
+    from signoff_connectors.contract import Json
     from signoff_overrides import Overrides
 
 app = typer.Typer(
@@ -90,7 +90,9 @@ def explain(
         workspace=workspace and str(workspace.absolute()),
     )
 
-    report = _report(common.with_guard(lambda guard: _explain(guard, call, ctx)))
+    report = _report(
+        common.with_guard(lambda it: it.internals.explain(call, ctx, _described_tools))
+    )
     if as_json:
         common.print_json(report)
         return
@@ -177,6 +179,7 @@ def replay(
     as_json: common.AsJson = False,
 ) -> None:
     """List the logged calls that another policy would decide differently, or cannot judge."""
+    from signoff.policy.check_settings import limit_names
     from signoff.policy.replay import replay
     from signoff_audit.log import document
     from signoff_audit.queries import stream
@@ -187,9 +190,10 @@ def replay(
     groups: Counter[tuple[str, ...]] = Counter()
     rows: list[tuple[object, ...]] = []
     # The database alone, so that a replay adds nothing to the log and needs no signing key.
-    with closing(common.open_store()[0]) as store, store.snapshot() as db:
+    store, settings, _ = common.open_store()
+    with closing(store), store.snapshot() as db:
         decisions = (row.event() for row in stream(db, query, payloads=True))
-        for call in replay(policy, decisions, partial(document, db)):
+        for call in replay(policy, decisions, partial(document, db), limit_names(settings)):
             totals[call.finding] += 1
             if call.finding != "same" and as_json:
                 common.print_json(call)
@@ -271,23 +275,8 @@ async def known_tools(guard: "Guard") -> dict[str, "GradedTool"]:
     if down := [f"{name} is not available: {why}" for name, why in failures.items()]:
         advice = f"Or describe the tools in {_CASES_FILE}, and give `check` the option --offline."
         raise SignoffError("\n".join([*down, advice]))
-    return await _host_tools(guard) | {tool.name: tool for tool in tools}
-
-
-async def _host_tools(guard: "Guard") -> dict[str, "GradedTool"]:
-    return await guard.internals.logged_tools() | _described_tools()
-
-
-async def _explain(guard: "Guard", call: "ToolCall", ctx: "RunContext") -> "Explanation":
-    from signoff.model.refusal import Refusal
-
-    try:
-        return await guard.explain(call, ctx)
-    except Refusal as refusal:
-        is_unknown = refusal.code == "unknown-tool"
-        if not is_unknown or not (tool := (await _host_tools(guard)).get(call.tool)):
-            raise
-    return await guard.internals.explain(call, ctx, tool)
+    hosts = await guard.internals.logged_tools() | _described_tools()
+    return hosts | {tool.name: tool for tool in tools}
 
 
 def _report(explanation: "Explanation") -> "Json":

@@ -44,17 +44,14 @@ async def answer(guard: Guard, question: Question, ctx: RunContext) -> Explanati
     args = _object(question.args, "Arguments", '{"amount": 500}')
     call = ToolCall(tool=question.tool.strip(), args=args)
     try:
-        return await guard.explain(call, ctx)
+        return await guard.internals.explain(call, ctx)
     except Refusal as refusal:
         if link := refusal.outcome.connect:
             # Whoever opened the link would attach their account to the call's principal.
             raise SignoffError(
                 f"This person must first connect an account for {link.toolkit}."
             ) from None
-        is_unknown = refusal.code == "unknown-tool"
-        if not is_unknown or not (tool := (await guard.internals.logged_tools()).get(call.tool)):
-            raise
-    return await guard.internals.explain(call, ctx, tool)
+        raise
 
 
 def _object(typed: str, label: str, example: str) -> Json:

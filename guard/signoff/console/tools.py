@@ -31,9 +31,7 @@ _MOST_SUGGESTED = 500
 async def _inventory(guard: Guard, who: Identity) -> tuple[list[GradedTool], dict[str, str]]:
     """Every tool by name, agents' own too, and why a connector could not be listed."""
     tools, failures = await guard.internals.inventory(RunContext(principal=who.principal))
-    listed = {tool.name for tool in tools}
-    logged = (await guard.internals.logged_tools(who.visible_tenant)).values()
-    tools += [tool for tool in logged if tool.name not in listed and tool.connector not in failures]
+    tools += await guard.internals.unlisted_tools(tools, failures, who.visible_tenant)
     return sorted(tools, key=lambda tool: tool.name), failures
 
 

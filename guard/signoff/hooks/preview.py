@@ -21,6 +21,7 @@ from signoff.model.runs import NEW_RUN, StoredRun
 from signoff.model.tool import Grade, GradedTool
 from signoff.pipeline.call_grading import grade_call
 from signoff.policy import DEFAULT_POLICY, PRESETS, Policy, Request
+from signoff.policy.check_settings import limit_names
 from signoff.risk import grade
 from signoff_connectors.contract import Principal
 from signoff_overrides import Overrides, read_overrides
@@ -51,7 +52,7 @@ class Preview:
         self._agent, self._user = agent, user
         self._guard = str(folder.absolute()) if folder else None
         self._policy, self._overrides = Policy(PRESETS["coding"]), Overrides()
-        self._commands, self._zone = {}, None
+        self._commands, self._zone, self._limits = {}, None, []
         if folder:
             project = Project(folder)
             has_policy = project.policy_file.exists()
@@ -62,6 +63,7 @@ class Preview:
                 self._overrides = read_overrides(project.overrides_file)
             settings = read_settings(project)
             self._commands, self._zone = settings.commands, settings.timezone
+            self._limits = limit_names(settings)
         self._tools: dict[tuple[object, ...], GradedTool] = {}
 
     def judge(self, transcripts: Transcripts) -> Iterator[Judged]:
@@ -95,6 +97,7 @@ class Preview:
             agent=self._agent,
             effect=effect,
             utc_offset=utc_offset(self._zone, now),
+            known_limits=self._limits,
         )
         ruling = decide(Call(tool), Judge(self._policy, request), Snapshot(now, run=run))
         # A call that would have asked is taken to have been approved, since it did run.
@@ -126,5 +129,6 @@ class Preview:
         """Whether the user may approve a shell command of their own."""
         descriptor = translate("claude-code", "Bash", {}).descriptor
         tool = grade(descriptor, self._overrides, connector="host")
-        request = Request(self._user, tool, {"command": "git push"}, clock.now(), venue="hook")
+        call = self._user, tool, {"command": "git push"}, clock.now()
+        request = Request(*call, venue="hook", known_limits=self._limits)
         return self._policy.may_approve(request, self._user).allowed

@@ -1,7 +1,7 @@
 """Judging logged calls again under another policy. Nothing runs and nothing is written."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from signoff.policy.engine import Policy
@@ -63,8 +63,13 @@ def _brief(verdict: Verdict) -> Json:
     }
 
 
-def replay(policy: Policy, decisions: Iterable[Event], documents: Documents) -> Iterator[Replayed]:
-    """One result for each call, from `policy-decision` events with payloads, oldest first."""
+def replay(
+    policy: Policy, decisions: Iterable[Event], documents: Documents, limits: Sequence[str] = ()
+) -> Iterator[Replayed]:
+    """One result for each call, from `policy-decision` events with payloads, oldest first.
+
+    `limits` are the names that guard.json gives its limits.
+    """
     requests = LoggedRequests(documents)
     parked: set[str] = set()
     for event in decisions:
@@ -73,7 +78,9 @@ def replay(policy: Policy, decisions: Iterable[Event], documents: Documents) -> 
             if approval_id in parked:
                 continue
             parked.add(approval_id)
-        yield _judge_again(policy, event, requests.of(event))
+        if isinstance(request := requests.of(event), Request):
+            request = replace(request, known_limits=limits)
+        yield _judge_again(policy, event, request)
 
 
 def _judge_again(policy: Policy, event: Event, request: Request | Obstacle) -> Replayed:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from signoff.config.rule_files import Rules
 from signoff.model.calls import Record, new_record
+from signoff.model.refusal import Refusal
 from signoff.model.tool import GradedTool
 from signoff.pipeline.explanation import Explanation, explain
 from signoff.runtime.core import Core
@@ -90,6 +91,15 @@ class Internals:
         overrides = (await self.rules()).overrides
         return await self.store.read(lambda db: logged_tools(db, overrides, tenant))
 
+    async def unlisted_tools(
+        self, listed: list[GradedTool], failures: dict[str, str], tenant: str | None = None
+    ) -> list[GradedTool]:
+        """The logged tools that an `inventory` lacks, other than those of its failed connectors."""
+        names, logged = {tool.name for tool in listed}, (await self.logged_tools(tenant)).values()
+        return [
+            tool for tool in logged if tool.name not in names and tool.connector not in failures
+        ]
+
     async def unaccepted_tools(self) -> list[str]:
         """The tools whose changes nobody has accepted."""
         return await self._core.pins.changed_tools()
@@ -99,8 +109,17 @@ class Internals:
         listing = await self._core.catalog.find(name, ctx)
         return listing.descriptor if listing else None
 
-    async def explain(self, call: ToolCall, ctx: RunContext, tool: GradedTool) -> Explanation:
-        """`Guard.explain`, for a tool that lives in another process."""
+    async def explain(
+        self, call: ToolCall, ctx: RunContext, described: Callable[[], dict[str, GradedTool]] = dict
+    ) -> Explanation:
+        """`Guard.explain`, also for another process's tool that is `described` or in the log."""
+        try:
+            return await explain(self._core.pipeline, call, ctx)
+        except Refusal as refusal:
+            if refusal.code != "unknown-tool":
+                raise
+            if not (tool := (await self.logged_tools() | described()).get(call.tool)):
+                raise
         return await explain(self._core.pipeline, call, ctx, tool)
 
     async def stored_call(self, id: str) -> Record | None:

@@ -40,9 +40,7 @@ class Erc20:
     async def balance(self, args: tools.TokenBalance, caller: Caller) -> Json:
         """Get a wallet's balance, by default the caller's."""
         token = await self._chain.token(args.token_address)
-        wallet = await self._chain.party(args.wallet or await caller.address())
-        held = await self._chain.balance(token, wallet.address)
-        return {"wallet": checksummed(wallet.address)} | token.amount(held)
+        return await self._chain.holding(token, args.wallet or await caller.address())
 
     async def total_supply(self, args: tools.TotalSupply, _: Caller) -> Json:
         """Get a token's total supply."""

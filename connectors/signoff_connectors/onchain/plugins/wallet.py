@@ -30,10 +30,7 @@ class Coin:
 
     async def balance(self, args: tools.CoinBalance, caller: Caller) -> Json:
         """Get a wallet's balance, by default the caller's."""
-        coin = self._chain.coin
-        wallet = await self._chain.party(args.wallet or await caller.address())
-        held = await self._chain.balance(coin, wallet.address)
-        return {"wallet": checksummed(wallet.address)} | coin.amount(held)
+        return await self._chain.holding(self._chain.coin, args.wallet or await caller.address())
 
     async def send(self, args: tools.SendCoin, sender: str) -> Proposal:
         """Propose a payment. Raises `Refusal` if the coin would be lost or go nowhere."""
