@@ -11,6 +11,7 @@ _BLANK = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
     "\U000e0100-\U000e01ef]"
 )
+_PRINTABLE_ASCII = bytes(range(0x20, 0x7F))
 _JOINER = re.compile("[\u200c\u200d\ufe0e\ufe0f]")
 # Where such a character is plain spelling: in an emoji, in Persian, and in the scripts of India.
 _SPELLING = (
@@ -27,6 +28,8 @@ def is_hidden(character: str) -> bool:
 
 def hidden_in(text: str, keep: str = "") -> set[str]:
     """The hidden characters of a text that are not in `keep`."""
+    if text.isascii():  # This is many times quicker, and a list checks megabytes for each row.
+        return set(text.encode().translate(None, _PRINTABLE_ASCII).decode()).difference(keep)
     return set(filter(is_hidden, set("".join(_around_spelling(text)[::2])).difference(keep)))
 
 
