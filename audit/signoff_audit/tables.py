@@ -34,7 +34,7 @@ class HeadRow(_Table, table=True):
 
 
 class EventRow(_Table, table=True):
-    """`body` is the event. The columns before it are copies, and `leaf` is its hash."""
+    """One event, in `body`. The columns before that are copies, and `leaf` is its hash."""
 
     __tablename__ = "signoff_events"
 

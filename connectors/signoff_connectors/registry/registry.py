@@ -30,7 +30,10 @@ _TRANSPORTS: dict[Transport, RecordTransport] = {
 
 
 class Registry:
-    """`folder` is the project's .vendo. `plugins` and `onchain` are as in its guard.json."""
+    """The connectors that a project can enable.
+
+    `folder` is the project's .vendo. `plugins` and `onchain` are as in its guard.json.
+    """
 
     def __init__(
         self,

@@ -27,7 +27,10 @@ _MOST_SEARCHED = 5000
 
 
 class Inbox:
-    """With `by`, a method sees only that person's tenant and says what they may decide."""
+    """The part of `guard.approvals` that only reads.
+
+    With `by`, a method sees only that person's tenant and says what they may decide.
+    """
 
     def __init__(self, cases: Cases, endings: Endings) -> None:
         self._cases, self._endings = cases, endings

@@ -36,7 +36,7 @@ def view(
     twins: Twins,
     who: Permissions | None,
 ) -> Approval:
-    """An open call has a `case`, and a parked one a `ruling` too."""
+    """Show a stored call. An open one has a `case`, and a parked one a `ruling` too."""
     header, review = record.header, (ruling and ruling.review) or record.review
     is_open = record.state in OPEN
     fields: dict[str, Any] = {}

@@ -49,7 +49,7 @@ class Erasure(Model):
 
 @dataclass(frozen=True)
 class Job:
-    """Each batch is one transaction with its own erasure event. Without `by` it is retention's."""
+    """One erasure, in batches that each commit with their own event. Retention's has no `by`."""
 
     selection: Selection
     retention: Retention

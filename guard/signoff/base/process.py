@@ -7,7 +7,10 @@ _forks = 0
 
 
 def this_process() -> tuple[int, int]:
-    """The id alone would not do, since a worker can be given that of an ancestor that has ended."""
+    """Return a value that tells this process from one that it was forked from.
+
+    The id alone would not do, since a worker can be given that of an ancestor that has ended.
+    """
     return os.getpid(), _forks
 
 

@@ -22,7 +22,7 @@ from signoff.guard import Guard
 from signoff.model.limits import Limit
 from signoff.model.runs import Run
 from signoff.model.tool import GradedTool
-from signoff.pipeline.policy_cases import Call, DescribedTool
+from signoff.pipeline.policy_cases import DescribedTool, ImaginedCall
 from signoff.policy import Policy
 from signoff.policy.rules import parse_rules
 from signoff.server.claims import check_mapped_roles
@@ -179,7 +179,7 @@ def _lets_data_out(policy: Policy) -> bool:
 
     def runs(risk: Risk) -> bool:
         tool = DescribedTool(risk=risk, input_schema={"properties": {"url": {}}})
-        call = Call(tool="any_tool", run=Run(untrusted=True, secrets=True))
+        call = ImaginedCall(tool="any_tool", run=Run(untrusted=True, secrets=True))
         request = call.request(tool.graded(call.tool, Overrides()), clock.now())
         return policy.judge(request).approvals == 0
 

@@ -50,7 +50,7 @@ OneOrMore = Annotated[
 
 
 class EventFilter(Model):
-    """An event must pass every key that is given, by having any of its values."""
+    """Which events are sent. One must pass every key that is given, by having any of its values."""
 
     kind: OneOrMore[Kind] | None = None
     outcome: OneOrMore[Status] | None = None
@@ -64,7 +64,10 @@ class EventFilter(Model):
 
 
 class Route(Model):
-    """A call must pass every key that is given, by having any of its values. `*` is any text."""
+    """Which calls a channel is told of.
+
+    A call must pass every key that is given, by having any of its values. `*` is any text.
+    """
 
     tool: OneOrMore[str] | None = None
     toolkit: OneOrMore[str] | None = None

@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 from signoff.approvals.flags import Flag, flags
 from signoff.console.history import pasts
-from signoff.console.inbox import Listed, Listing, has_approved, has_voted
+from signoff.console.inbox import Filtered, InboxFilter, has_approved, has_voted
 from signoff.console.pages import Field, go_to, page
 from signoff.console.text import Glance, glance
 from signoff.guard import Guard
@@ -78,7 +78,7 @@ async def _named(guard: Guard, who: Identity, ids: list[str]) -> list[Candidate]
 
 
 async def _matching(
-    guard: Guard, who: Identity, listing: Listing, after: str | None
+    guard: Guard, who: Identity, listing: InboxFilter, after: str | None
 ) -> tuple[list[Candidate], str | None]:
     """As many of a list's calls as a batch holds, and where the rest begin."""
     found: list[Candidate] = []
@@ -96,7 +96,7 @@ async def review(
     request: Request,
     who: Approver,
     guard: TheGuard,
-    listing: Listed,
+    listing: Filtered,
     id: Annotated[list[str] | None, Query()] = None,
     every: bool = False,
     after: str | None = None,
@@ -125,7 +125,7 @@ async def approve(
     request: Request,
     who: Approver,
     guard: TheGuard,
-    listing: Listed,
+    listing: Filtered,
     approve: Ids,
     comment: Field = "",
     left: Annotated[int, Form(ge=0, le=MOST_CALLS)] = 0,
@@ -150,7 +150,7 @@ async def deny(
     request: Request,
     who: Approver,
     guard: TheGuard,
-    listing: Listed,
+    listing: Filtered,
     deny: Ids,
     comment: Field = "",
 ) -> Response:
@@ -166,7 +166,7 @@ async def deny(
 
 def _report(
     request: Request,
-    listing: Listing,
+    listing: InboxFilter,
     action: str,
     asked: list[str],
     decided: set[str],

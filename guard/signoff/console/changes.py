@@ -15,7 +15,7 @@ _MOST_AMENDMENTS = 10
 
 
 @dataclass(frozen=True)
-class Amendment:
+class LoggedAmendment:
     """One person's change to a call, as the log has it."""
 
     by: Principal
@@ -31,7 +31,7 @@ class Changes:
     file: Difference | None = None
     amended: list[Difference] = field(default_factory=list)
     """From the agent's own arguments."""
-    amendments: list[Amendment] = field(default_factory=list)
+    amendments: list[LoggedAmendment] = field(default_factory=list)
 
 
 async def changes_of(guard: Guard, who: Identity, call: Approval) -> Changes:
@@ -47,13 +47,13 @@ async def changes_of(guard: Guard, who: Identity, call: Approval) -> Changes:
     return Changes(edited, file, amended, amendments)
 
 
-async def _amendments(guard: Guard, call: Approval) -> list[Amendment]:
-    found: list[Amendment] = []
+async def _amendments(guard: Guard, call: Approval) -> list[LoggedAmendment]:
+    found: list[LoggedAmendment] = []
     earlier = call.amends
     while earlier and len(found) < _MOST_AMENDMENTS:
         query = Query(call_key=earlier, kind="approval")
         (event,) = await guard.audit.events(query, limit=1, newest_first=True, payloads=True)
         said, earlier = event.payload or {}, event.detail.get("amends")
         by = Principal(subject=event.detail["voter"]["subject"], display=said.get("voterDisplay"))
-        found.insert(0, Amendment(by, event.time, said.get("comment")))
+        found.insert(0, LoggedAmendment(by, event.time, said.get("comment")))
     return found

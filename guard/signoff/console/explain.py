@@ -11,7 +11,7 @@ from signoff_connectors.errors import SignoffError
 from signoff_connectors.files import parse_json
 
 
-class Question(BaseModel):
+class ExplainForm(BaseModel):
     """The explain form, as it was filled in."""
 
     tool: str = ""
@@ -39,7 +39,7 @@ class Question(BaseModel):
         return RunContext(principal=principal, agent=agent, presence=self.presence, venue=venue)
 
 
-async def answer(guard: Guard, question: Question, ctx: RunContext) -> Explanation:
+async def answer(guard: Guard, question: ExplainForm, ctx: RunContext) -> Explanation:
     """Explain a call to a connector's tool, or to one that an agent runs itself."""
     args = _object(question.args, "Arguments", '{"amount": 500}')
     call = ToolCall(tool=question.tool.strip(), args=args)

@@ -22,7 +22,7 @@ _LONGEST_READABLE = 19
 
 
 @dataclass(frozen=True)
-class Past:
+class LoggedCall:
     """One call as the log tells it."""
 
     account: Call
@@ -45,10 +45,10 @@ def is_opaque(subject: str) -> bool:
     return len(subject) > _LONGEST_READABLE and "@" not in subject
 
 
-async def pasts(guard: Guard, who: Identity, ids: Sequence[str]) -> dict[str, Past]:
+async def pasts(guard: Guard, who: Identity, ids: Sequence[str]) -> dict[str, LoggedCall]:
     """The log's account of each call. The caller has checked that `who` may see them."""
 
-    def query(db: Connection) -> dict[str, Past]:
+    def query(db: Connection) -> dict[str, LoggedCall]:
         calls = [found.call for found in find_calls(db, Query(tenant=who.tenant, call_key=ids))]
         parts = (each for call in calls for people in call.people().values() for each in people)
         known = _people(db, who.tenant, parts)
@@ -57,10 +57,10 @@ async def pasts(guard: Guard, who: Identity, ids: Sequence[str]) -> dict[str, Pa
     return await guard.internals.store.read(query) if ids else {}
 
 
-def _past(db: Connection, call: Call, known: dict[str, Principal]) -> Past:
+def _past(db: Connection, call: Call, known: dict[str, Principal]) -> LoggedCall:
     request = _payload(db, call.index)
     shown: Json = {name: request.get(name) for name in ("args", "defaults", "preview")}
-    return Past(
+    return LoggedCall(
         account=call,
         requester=Principal(subject=call.principal or "", display=request.get("display")),
         glance=glance(Approval.model_construct(**shown), _ROOM) if "args" in request else None,
@@ -69,7 +69,7 @@ def _past(db: Connection, call: Call, known: dict[str, Principal]) -> Past:
     )
 
 
-async def logged_request(guard: Guard, past: Past) -> Json:
+async def logged_request(guard: Guard, past: LoggedCall) -> Json:
     """All that the log kept of what was asked, with secrets masked."""
     return await guard.internals.store.read(lambda db: _payload(db, past.account.index))
 

@@ -31,7 +31,7 @@ _MOST_SHOWN = 100
 
 
 @dataclass(frozen=True)
-class View:
+class Tab:
     """A tab of the inbox, and what it says when it is empty."""
 
     label: str
@@ -40,26 +40,26 @@ class View:
     advice: str
 
 
-VIEWS: dict[ViewName, View] = {
-    "mine": View(
+VIEWS: dict[ViewName, Tab] = {
+    "mine": Tab(
         "For you", "pending", "Nothing waits for you", "Calls that you may decide appear here."
     ),
-    "pending": View(
+    "pending": Tab(
         "All pending", "pending", "No call is waiting", "Calls that need a person appear here."
     ),
-    "approved": View(
+    "approved": Tab(
         "Approved",
         "approved",
         "No approved call is waiting to run",
         "A call stays here from its last approval until its agent, or the service, runs it.",
     ),
-    "unknown": View(
+    "unknown": Tab(
         "Unknown outcomes",
         "unknown",
         "Every outcome is known",
         "A call that was cut off while it ran appears here, for a person to check.",
     ),
-    "history": View(
+    "history": Tab(
         "History",
         "all",
         "No call has needed a person yet",
@@ -69,7 +69,7 @@ VIEWS: dict[ViewName, View] = {
 
 
 @dataclass
-class Listing:
+class InboxFilter:
     """Which calls a list holds, as its address says."""
 
     view: ViewName | None = None
@@ -98,7 +98,7 @@ class Listing:
         return ApprovalPage(items=calls, next=found.next)
 
 
-Listed = Annotated[Listing, Depends()]
+Filtered = Annotated[InboxFilter, Depends()]
 
 
 def has_approved(approval: Approval, who: Identity) -> bool:
@@ -112,7 +112,7 @@ def has_voted(approval: Approval, who: Identity) -> bool:
     return any(vote.voter.subject == who.subject for vote in approval.votes)
 
 
-def _views_for(who: Identity) -> dict[ViewName, View]:
+def _views_for(who: Identity) -> dict[ViewName, Tab]:
     """The first is the one that the inbox opens on."""
     if not who.is_reviewer:
         return {"history": VIEWS["history"]}
@@ -128,7 +128,7 @@ async def inbox(
     request: Request,
     who: SignedIn,
     guard: TheGuard,
-    listing: Listed,
+    listing: Filtered,
     after: str | None = None,
     shown: Annotated[list[str] | None, Query(max_length=_MOST_SHOWN)] = None,
 ) -> Response:

@@ -114,7 +114,10 @@ async def bare_page(
 
 
 def address(request: Request, path: str, /, **query: Any) -> str:
-    """Parameters that are None or empty are left out, and a list repeats its parameter."""
+    """Return the URL of a page of the console.
+
+    Parameters that are None or empty are left out, and a list repeats its parameter.
+    """
     given = {name: value for name, value in query.items() if value not in (None, "", [])}
     return local_path(request, path) + (f"?{urlencode(given, doseq=True)}" if given else "")
 

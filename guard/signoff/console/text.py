@@ -144,7 +144,9 @@ class Argument:
 
 
 def in_full(args: Json, languages: Mapping[str, str] | None = None) -> list[Argument]:
-    """Long values come last, so that none of them can bury a short one.
+    """Return every argument as it is shown on a call's own page.
+
+    Long values come last, so that none of them can bury a short one.
 
     A list or an object that holds a text of several lines is shown value by value.
     """

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Form, Query, Request
 from starlette.responses import Response
 
 from signoff.approvals import suggestions
-from signoff.console.explain import Question, answer
+from signoff.console.explain import ExplainForm, answer
 from signoff.console.pages import page
 from signoff.guard import Guard
 from signoff.model.tool import GradedTool
@@ -81,7 +81,7 @@ async def policy_page(request: Request, who: Operator, tool: str = "") -> Respon
     """Show the policy in force, its findings and suggested rules, with the explain form."""
     # Suggesting reads much of the log, which someone who came to explain a call need not wait for.
     found = None if tool else await _suggestions(service_of(request).guard, who)
-    return await _show_policy(request, who, Question(tool=tool), suggested=found)
+    return await _show_policy(request, who, ExplainForm(tool=tool), suggested=found)
 
 
 async def _suggestions(guard: Guard, who: Identity) -> list[suggestions.Suggestion] | None:
@@ -99,7 +99,7 @@ async def _suggestions(guard: Guard, who: Identity) -> list[suggestions.Suggesti
 
 @router.post("/policy")
 async def explain(
-    request: Request, who: Operator, guard: TheGuard, question: Annotated[Question, Form()]
+    request: Request, who: Operator, guard: TheGuard, question: Annotated[ExplainForm, Form()]
 ) -> Response:
     """Show what the guard would do with the call in the form. Nothing runs."""
     try:
@@ -115,7 +115,7 @@ async def explain(
 async def _show_policy(
     request: Request,
     who: Identity,
-    question: Question,
+    question: ExplainForm,
     answer: Explanation | None = None,
     mistake: str | None = None,
     assumed: RunContext | None = None,

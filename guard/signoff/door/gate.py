@@ -18,7 +18,7 @@ _ADMITTED = "signoff.door.identity"
 
 
 class Gate:
-    """Only this class reads OAuth tokens, which is why they open nothing else."""
+    """Signs in requests to /mcp. Nothing else reads OAuth tokens, so they open nothing else."""
 
     def __init__(self, service: Service) -> None:
         oauth = service.guard.settings.door.oauth

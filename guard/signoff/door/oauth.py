@@ -36,7 +36,7 @@ _CAUSES = {"iss": "issuer", "aud": "audience", "exp": "expired"}
 
 
 class InvalidToken(SignoffError):
-    """Its text is one word of ours for the cause, and never quotes the token."""
+    """An OAuth token was refused. The text is one word for the cause, and never quotes it."""
 
 
 @dataclass(frozen=True)

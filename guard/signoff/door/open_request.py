@@ -20,7 +20,7 @@ _INVITATION = "approval"
 
 
 class OpenRequest:
-    """Made when its request arrives, which is when the client's own timer starts."""
+    """An unanswered MCP request. Make it on arrival, when the client's own timer starts."""
 
     def __init__(
         self, guard: Guard, request: Request, caller: Caller, is_closing: Callable[[], bool]

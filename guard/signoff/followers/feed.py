@@ -18,7 +18,7 @@ REFUSALS = frozenset({400, 406, 409, 413, 415, 422, 451, 500})
 
 
 class NotDelivered(SignoffError):
-    """Worded here, never by the endpoint or a library, whose words can hold the address."""
+    """A delivery failed. It is worded here, since others' words can hold the address."""
 
     def __init__(self, why: str, retry_after: float = 0, *, refused: bool = False) -> None:
         super().__init__(why)

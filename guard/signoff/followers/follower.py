@@ -30,7 +30,7 @@ def pause_after(failures: int, asked: float = 0) -> float:
 
 
 def describe(error: Exception) -> str:
-    """An error that is not ours is named only by its class: its text can hold the address."""
+    """Word an error. A library's is only named, since its text can hold the address."""
     return str(error) if isinstance(error, SignoffError) else f"Unexpected {type(error).__name__}"
 
 

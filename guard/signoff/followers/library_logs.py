@@ -18,7 +18,10 @@ def _withhold(record: logging.LogRecord) -> bool:
 
 
 def filter_library_logs() -> None:
-    """Call this once they are imported: a logger's filters do not apply to its children."""
+    """Keep the addresses of deliveries out of the libraries' logs.
+
+    Call this once they are imported: a logger's filters do not apply to its children.
+    """
     for name in list(logging.root.manager.loggerDict):
         if name.partition(".")[0] in _LIBRARIES:
             logging.getLogger(name).addFilter(_withhold)

@@ -1,7 +1,7 @@
 """Tool definitions and tool calls in Anthropic's format. It needs no Anthropic package."""
 
 from signoff.integrations.images import Image, illustrated
-from signoff.integrations.loops import Call, Loop, Messages, Paused
+from signoff.integrations.loops import Loop, Messages, ModelCall, Paused
 from signoff.integrations.transcripts import blocks, get
 from signoff.model.tool import GradedTool
 from signoff_connectors.contract import Json, ToolOutcome
@@ -22,9 +22,9 @@ class Signoff(Loop):
         schema = tool.input_schema
         return {"name": tool.name, "description": tool.description, "input_schema": schema}
 
-    def _calls(self, messages: Messages) -> list[Call]:
+    def _calls(self, messages: Messages) -> list[ModelCall]:
         return [
-            Call(
+            ModelCall(
                 get(block, "id"),
                 get(block, "name"),
                 get(block, "input"),
@@ -35,7 +35,7 @@ class Signoff(Loop):
             if get(block, "type") == "tool_use"
         ]
 
-    def _answers(self, answered: list[tuple[Call, ToolOutcome]]) -> list[Json]:
+    def _answers(self, answered: list[tuple[ModelCall, ToolOutcome]]) -> list[Json]:
         results = [
             {
                 "type": "tool_result",

@@ -37,7 +37,7 @@ class Paused(SignoffError):
 
 
 @dataclass(frozen=True)
-class Call:
+class ModelCall:
     """A tool call as the model made it."""
 
     id: str
@@ -144,10 +144,10 @@ class Loop(Adapter[Messages], ABC):
     def _definition(self, tool: GradedTool) -> Json: ...
 
     @abstractmethod
-    def _calls(self, messages: Messages) -> list[Call]: ...
+    def _calls(self, messages: Messages) -> list[ModelCall]: ...
 
     @abstractmethod
-    def _answers(self, answered: list[tuple[Call, ToolOutcome]]) -> list[Json]: ...
+    def _answers(self, answered: list[tuple[ModelCall, ToolOutcome]]) -> list[Json]: ...
 
 
 class _Turn:
@@ -164,7 +164,7 @@ class _Turn:
         is_ambiguous = not self._ctx.run_id and any(may_recur(call.id) for call in self.calls)
         self._marks = [turn_marks.mark(messages)] if is_ambiguous else []
 
-    async def clear(self, call: Call) -> Claim | ToolOutcome:
+    async def clear(self, call: ModelCall) -> Claim | ToolOutcome:
         if call.args is None:
             return ToolOutcome.failure("invalid-arguments", NOT_AN_OBJECT)
         # Some models give every call of a turn the same id.
@@ -181,10 +181,10 @@ class _Turn:
         descriptor = gate.describe(name, get(tool, "description"), schema)
         return await gate.begin(id, descriptor, call.args, self._ctx)
 
-    def bind(self, call: Call, claim: Claim) -> Callable[[], Any]:
+    def bind(self, call: ModelCall, claim: Claim) -> Callable[[], Any]:
         return partial(self._functions[self._name(call)], **claim.args)
 
-    def _name(self, call: Call) -> str:
+    def _name(self, call: ModelCall) -> str:
         """Two toolsets may each have a member of one name, such as `screenshot`."""
         qualified = f"{call.toolset}_{call.name}"
         return qualified if call.toolset and qualified in self._functions else call.name

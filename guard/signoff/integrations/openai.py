@@ -4,7 +4,7 @@ from itertools import takewhile
 
 from signoff.integrations.arguments import parse
 from signoff.integrations.images import Image, illustrated
-from signoff.integrations.loops import Call, Loop, Messages, Paused
+from signoff.integrations.loops import Loop, Messages, ModelCall, Paused
 from signoff.integrations.transcripts import get
 from signoff.model.tool import GradedTool
 from signoff_connectors.contract import Json, ToolOutcome
@@ -23,12 +23,12 @@ class Signoff(Loop):
     def _definition(self, tool: GradedTool) -> Json:
         return {"type": "function", "function": _function(tool)}
 
-    def _calls(self, messages: Messages) -> list[Call]:
+    def _calls(self, messages: Messages) -> list[ModelCall]:
         calls = [call for last in messages[-1:] for call in get(last, "tool_calls") or ()]
         functions = [call for call in calls if get(call, "function")]
         return [_call(get(call, "id"), get(call, "function")) for call in functions]
 
-    def _answers(self, answered: list[tuple[Call, ToolOutcome]]) -> list[Json]:
+    def _answers(self, answered: list[tuple[ModelCall, ToolOutcome]]) -> list[Json]:
         answers: list[Json] = []
         images: list[Json] = []
         for call, outcome in answered:
@@ -50,12 +50,12 @@ class ResponsesSignoff(Signoff):
     def _definition(self, tool: GradedTool) -> Json:
         return {"type": "function", **_function(tool), "strict": False}
 
-    def _calls(self, messages: Messages) -> list[Call]:
+    def _calls(self, messages: Messages) -> list[ModelCall]:
         output = list(takewhile(_is_from_the_model, reversed(messages)))[::-1]
         calls = [item for item in output if get(item, "type") == "function_call"]
         return [_call(get(item, "call_id"), item) for item in calls]
 
-    def _answers(self, answered: list[tuple[Call, ToolOutcome]]) -> list[Json]:
+    def _answers(self, answered: list[tuple[ModelCall, ToolOutcome]]) -> list[Json]:
         return [
             {"type": "function_call_output", "call_id": call.id, "output": _output(outcome)}
             for call, outcome in answered
@@ -75,8 +75,8 @@ def _function(tool: GradedTool) -> Json:
     return {"name": tool.name, "description": tool.description, "parameters": tool.input_schema}
 
 
-def _call(id: str, function: object) -> Call:
-    return Call(id or "", get(function, "name"), parse(get(function, "arguments")))
+def _call(id: str, function: object) -> ModelCall:
+    return ModelCall(id or "", get(function, "name"), parse(get(function, "arguments")))
 
 
 def _is_from_the_model(item: object) -> bool:

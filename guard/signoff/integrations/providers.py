@@ -100,5 +100,5 @@ def _is_function(tool: Mapping[str, Any]) -> bool:
 
 
 def name_of(tool: Mapping[str, Any]) -> str:
-    """Providers name their own tools by `name`, by `type`, or by the only key."""
+    """Return the name of a provider's own tool: its `name`, its `type`, or its only key."""
     return str(tool.get("function", tool).get("name") or tool.get("type") or next(iter(tool), ""))

@@ -12,7 +12,7 @@ from signoff.base.digests import digest
 
 @dataclass(frozen=True)
 class Replica:
-    """Its `name` is that of its folder, which a restart keeps, and then its own."""
+    """One open guard. Its `name` is its folder's, which a restart keeps, and then its own."""
 
     name: str
     opened_at: float

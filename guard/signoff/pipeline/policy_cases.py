@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AwareDatetime, BeforeValidator, Field, model_validator
 
 from signoff.config.settings import Settings
-from signoff.decision import decide
+from signoff.decision.decide import Call, Snapshot, decide
 from signoff.decision.judge import Judge
 from signoff.effects import Language, Place
 from signoff.model.limits import Use
@@ -86,7 +86,7 @@ class DescribedTool(Model):
         return tool.model_copy(update=flags)
 
 
-class Call(Model):
+class ImaginedCall(Model):
     """A call that is only imagined."""
 
     tool: str
@@ -129,7 +129,7 @@ class Call(Model):
         )
 
 
-class Case(Call):
+class PolicyCase(ImaginedCall):
     """A call, and what policy is expected to say of it."""
 
     name: str | None = None
@@ -163,7 +163,7 @@ class CaseFile(Model):
     """The file that `signoff policy test` runs."""
 
     tools: dict[str, DescribedTool] = Field(default_factory=dict)
-    cases: list[Case] = Field(default_factory=list)
+    cases: list[PolicyCase] = Field(default_factory=list)
 
     def described(self, overrides: Overrides) -> dict[str, GradedTool]:
         """The tools that the file describes, by name."""
@@ -173,14 +173,14 @@ class CaseFile(Model):
 def _first_ruling(policy: Policy, request: Request, settings: Settings) -> Verdict:
     """What policy, overrides and the limits that it names say, with no grant or freeze in play."""
     over = [Use(each, "", each.max + 1) for each in settings.limits if each.name in request.limits]
-    state = decide.Snapshot(0, run=StoredRun(**request.run.facts()))
+    state = Snapshot(0, run=StoredRun(**request.run.facts()))
     judge = Judge(policy, request, authors=() if request.original is None else ["someone"])
-    ruling = decide.decide(decide.Call(request.tool, uses=over), judge, state)
+    ruling = decide(Call(request.tool, uses=over), judge, state)
     return ruling.verdict or Verdict(None, reason=ruling.reason)
 
 
 def run_case(
-    case: Case,
+    case: PolicyCase,
     policy: Policy,
     tools: Mapping[str, GradedTool],
     now: float,
@@ -192,7 +192,7 @@ def run_case(
 
 
 def _failures(
-    case: Case,
+    case: PolicyCase,
     policy: Policy,
     tools: Mapping[str, GradedTool],
     now: float,
@@ -229,7 +229,7 @@ def _failures(
             yield f"expected that {author.subject} may not both amend and approve it, but they may"
 
 
-def _verdict_failures(case: Case, verdict: Verdict) -> Iterator[str]:
+def _verdict_failures(case: PolicyCase, verdict: Verdict) -> Iterator[str]:
     # A forbid that fails blocks too, but a case that expects a block must not pass by a fault.
     got = "error" if verdict.cause == "policy-error" else verdict.decision
     if got != case.expect:

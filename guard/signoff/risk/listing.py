@@ -29,7 +29,7 @@ class _Listing(_Foreign):
 
 
 def parse_listing(data: bytes, source: object, server: str | None = None) -> list[ToolDescriptor]:
-    """With `server`, the tools are named as the guard would name that server's tools."""
+    """Read a list of tools. With `server`, they are named as the guard would name that server's."""
     document = parse_json(data, source)
     if isinstance(document, dict) and "tools" not in document:
         document = document.get("result")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from signoff.risk.patterns import word_list
-from signoff.risk.slugs import Reading, read_slug, strictest
+from signoff.risk.slugs import Guess, read_slug, strictest
 from signoff_connectors.contract import Json
 
 _CODE = word_list("parameters", "code")
@@ -20,8 +20,8 @@ _URL_FORMATS = ("uri", "url", "iri", "uri-reference", "iri-reference", "uri-temp
 _SUBSCHEMAS = ("items", "prefixItems", "anyOf", "oneOf", "allOf", "additionalProperties")
 
 
-def with_parameters(named: Reading, input_schema: Json) -> Reading:
-    """Parameters can raise the risk that the name gave, or cast doubt on it, but never lower it."""
+def with_parameters(named: Guess, input_schema: Json) -> Guess:
+    """Revise a name's risk by the parameters. They can raise it or cast doubt, not lower it."""
     properties = input_schema.get("properties")
     if not isinstance(properties, dict):
         return named
@@ -33,13 +33,13 @@ def with_parameters(named: Reading, input_schema: Json) -> Reading:
         if choices and key in _CODE | _SELECTORS | _METHODS:
             readings += _read_choices(name, choices)
         elif key in _CODE and named.verb not in _CHECKERS:
-            readings.append(Reading("destructive", f'it runs whatever is passed as "{name}"'))
+            readings.append(Guess("destructive", f'it runs whatever is passed as "{name}"'))
         elif key in _METHODS and has_address:
-            readings.append(Reading("destructive", "it sends any HTTP request"))
+            readings.append(Guess("destructive", "it sends any HTTP request"))
         elif key in _SELECTORS and named.verb is None:
-            readings.append(Reading("destructive", f'it does whatever "{name}" selects'))
+            readings.append(Guess("destructive", f'it does whatever "{name}" selects'))
         elif key in _EFFECTS:
-            readings.append(Reading(None, f'its parameter "{name}" suggests an effect'))
+            readings.append(Guess(None, f'its parameter "{name}" suggests an effect'))
     return strictest(readings)
 
 
@@ -96,10 +96,10 @@ def words_of(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+", name)]
 
 
-def _read_choices(parameter: str, choices: list[str]) -> list[Reading]:
+def _read_choices(parameter: str, choices: list[str]) -> list[Guess]:
     readings = ((choice, read_slug(choice)) for choice in choices)
     return [
-        Reading(reading.risk, f'its parameter "{parameter}" offers "{choice[:64]}"')
+        Guess(reading.risk, f'its parameter "{parameter}" offers "{choice[:64]}"')
         for choice, reading in readings
         if reading.risk in ("write", "destructive")
     ]

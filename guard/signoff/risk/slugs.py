@@ -27,7 +27,7 @@ _SINKS = word_list("words", "sinks")
 _SEVERITY: dict[str | None, int] = {"read": 0, None: 1, "write": 2, "destructive": 3}
 
 
-class Reading(NamedTuple):
+class Guess(NamedTuple):
     """The risk that a name or a parameter suggests, why, and the verb behind it."""
 
     risk: Risk | None
@@ -36,12 +36,12 @@ class Reading(NamedTuple):
     verb: str | None = None
 
 
-def strictest(readings: Iterable[Reading]) -> Reading:
+def strictest(readings: Iterable[Guess]) -> Guess:
     """The first of the highest risk. Doubt outranks `read`."""
     return max(readings, key=lambda reading: _SEVERITY[reading.risk])
 
 
-def read_slug(slug: str) -> Reading:
+def read_slug(slug: str) -> Guess:
     """Grade a tool's raw name by these rules."""
     words = split_words(slug)
     verbs = {at: verb for at in range(len(words)) if (verb := verb_at(words, at))}
@@ -52,23 +52,23 @@ def read_slug(slug: str) -> Reading:
             readings.append(_says(verb))
     reading = strictest(readings)
     if danger := _danger(words, reading):
-        return Reading("destructive", danger, reading.verb)
+        return Guess("destructive", danger, reading.verb)
     if reading.risk == "read" and (doubt := _doubt(slug, words, reading)):
-        return Reading(None, doubt, reading.verb)
+        return Guess(None, doubt, reading.verb)
     return reading
 
 
-def _says(verb: Verb) -> Reading:
+def _says(verb: Verb) -> Guess:
     if verb.risk is None:
-        return Reading(None, f'"{verb.word}" may or may not change something', verb.word)
-    return Reading(verb.risk, f'its name says "{verb.word}"', verb.word)
+        return Guess(None, f'"{verb.word}" may or may not change something', verb.word)
+    return Guess(verb.risk, f'its name says "{verb.word}"', verb.word)
 
 
-def _either(first: str, second: str) -> Reading:
-    return Reading(None, f'either "{first}" or "{second}" may be the verb of its name', first)
+def _either(first: str, second: str) -> Guess:
+    return Guess(None, f'either "{first}" or "{second}" may be the verb of its name', first)
 
 
-def _main_reading(words: Sequence[str], verbs: dict[int, Verb]) -> Reading:
+def _main_reading(words: Sequence[str], verbs: dict[int, Verb]) -> Guess:
     # A word that is only sometimes a verb gives way to a surer one: "comment_list", "tag_create".
     leading = [at for at, v in verbs.items() if v.sureness != "sometimes" or v.risk == "read"]
     if not leading:
@@ -87,7 +87,7 @@ def _main_reading(words: Sequence[str], verbs: dict[int, Verb]) -> Reading:
     return _led_by_read(words, at, main, later)
 
 
-def _led_by_change(main: Verb, later: dict[int, Verb], last: int) -> Reading:
+def _led_by_change(main: Verb, later: dict[int, Verb], last: int) -> Guess:
     """The leading word may be a product's name, as in "deploy_logs_get"."""
     for at, verb in later.items():
         if verb.risk == "read" and verb.sureness == "always":
@@ -98,7 +98,7 @@ def _led_by_change(main: Verb, later: dict[int, Verb], last: int) -> Reading:
     return _says(main)
 
 
-def _led_by_read(words: Sequence[str], at: int, main: Verb, later: dict[int, Verb]) -> Reading:
+def _led_by_read(words: Sequence[str], at: int, main: Verb, later: dict[int, Verb]) -> Guess:
     """The reading verb may be a noun, as in "list_update" or "search_index_rebuild"."""
     subject = _before_preposition(words, start=at)
     for position, verb in later.items():
@@ -114,16 +114,16 @@ def _led_by_read(words: Sequence[str], at: int, main: Verb, later: dict[int, Ver
     return _says(main)
 
 
-def _without_sure_verb(words: Sequence[str], possible: Sequence[Verb]) -> Reading:
+def _without_sure_verb(words: Sequence[str], possible: Sequence[Verb]) -> Guess:
     subject = _before_preposition(words, start=0)
     report = subject[-1] if subject and subject[-1] in _REPORTS else None
     if report and possible:
-        return Reading(None, f'"{possible[0].word}" may be a verb or a noun in its name')
+        return Guess(None, f'"{possible[0].word}" may be a verb or a noun in its name')
     if report:
-        return Reading("read", f'its name has no verb and asks for "{report}"')
+        return Guess("read", f'its name has no verb and asks for "{report}"')
     if possible:
         return strictest(map(_says, possible))
-    return Reading(None, "its name has no known verb")
+    return Guess(None, "its name has no known verb")
 
 
 def _before_preposition(words: Sequence[str], start: int) -> Sequence[str]:
@@ -132,7 +132,7 @@ def _before_preposition(words: Sequence[str], start: int) -> Sequence[str]:
     return words[: next(ends, len(words))]
 
 
-def _danger(words: Sequence[str], reading: Reading) -> str | None:
+def _danger(words: Sequence[str], reading: Guess) -> str | None:
     if reading.risk == "write" and (money := _first_of(words, _MONEY)):
         return f'"{reading.verb}" with "{money}" may move money'
     if list(words) == ["query"]:
@@ -144,7 +144,7 @@ def _danger(words: Sequence[str], reading: Reading) -> str | None:
     return None
 
 
-def _doubt(slug: str, words: Sequence[str], reading: Reading) -> str | None:
+def _doubt(slug: str, words: Sequence[str], reading: Guess) -> str | None:
     if not slug.isascii():
         return "its name has letters that the patterns cannot read"
     if reading.verb in EFFECTS:

@@ -68,7 +68,7 @@ def groups_in(claims: Claims, settings: ClaimSettings) -> list[str]:
 
 
 def claim(claims: Claims, name: str) -> Any:
-    """By its whole name, which may be a URL, or else by a dotted path."""
+    """Look a claim up by its whole name, which may be a URL, or else by a dotted path."""
     if name in claims:
         return claims[name]
     first, _, rest = name.partition(".")

@@ -38,7 +38,9 @@ def within_tenant(query: Query, who: Identity) -> Query:
 
 
 def query_of(request: Request, who: Identity, others: Sequence[str] = _PAGING) -> Query:
-    """A filter may be repeated. An empty one, as a form sends it, is no filter.
+    """Read the audit filters in a request's address, held to what `who` may see.
+
+    A filter may be repeated. An empty one, as a form sends it, is no filter.
 
     `others` are the other parameters that the address may have.
     """

@@ -15,7 +15,7 @@ from signoff_connectors.errors import ConfigError
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Port 0 takes a free one."""
+    """Open a listening socket, on a free port if `port` is 0. Raises `ConfigError`."""
     try:
         family, kind, protocol, _, address = socket.getaddrinfo(
             host, port, type=socket.SOCK_STREAM

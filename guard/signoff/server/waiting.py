@@ -26,7 +26,10 @@ def message(event: str, data: Any, index: int) -> ServerSentEvent:
 
 
 def event_stream(request: Request, messages: Messages, after: int) -> EventSourceResponse:
-    """`after` is the id from which a reader resumes if the stream ends before its first event."""
+    """Answer with server-sent events.
+
+    `after` is the id from which a reader resumes if the stream ends before its first event.
+    """
 
     async def while_allowed() -> Messages:
         coming = asyncio.ensure_future(anext(messages))

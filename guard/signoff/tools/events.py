@@ -34,7 +34,10 @@ class Display(Model):
 
 
 class ToolEvent(Model):
-    """A call that is refused has an end and no start. One that waits for approval has neither."""
+    """The start or the end of a call.
+
+    A call that is refused has an end and no start. One that waits for approval has neither.
+    """
 
     model_config = ConfigDict(extra="ignore")
 

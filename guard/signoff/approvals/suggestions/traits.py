@@ -29,7 +29,10 @@ class Mark(Enum):
 
 
 def traits_of(decision: Event, request: Request | None, arguments: Shape) -> Traits:
-    """Without a request, only what outlasts an erasure is known."""
+    """Return what a rule could test of a call.
+
+    Without a request, only what outlasts an erasure is known.
+    """
     traits: Traits = {INPUT: Mark.UNKNOWN, FACTS: Mark.UNKNOWN}
     if request:
         facts = Shape.of(request.facts_schema)

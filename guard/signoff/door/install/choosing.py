@@ -11,7 +11,7 @@ from signoff.config.settings import read_settings
 from signoff.door.install.clients import read_document, value_at
 from signoff.door.install.drafts import AS_IN_A_CLIENT, IN_CLIENT_CWD, without_install
 from signoff.door.install.entry import secret_variables
-from signoff.door.install.listing import Listing, list_servers
+from signoff.door.install.listing import ServerTools, list_servers
 from signoff.door.install.protections import Protections
 from signoff.door.install.serving import call_timeout
 from signoff_connectors.contract import Json
@@ -40,7 +40,7 @@ class Choice:
         self._scope, self._settings = protections.scope, read_settings(project)
         self.staying: dict[str, str] = {}
         """The reason for each server that stays."""
-        self.listings: dict[str, Listing] = {}
+        self.listings: dict[str, ServerTools] = {}
 
     def make(self, entries: Json, door: str, confirm: Confirm) -> ClientConfig:
         """Return the servers that move, as guard.json will have them. It starts each once."""
@@ -97,7 +97,7 @@ class Choice:
             return 'its "timeout" is longer than callTimeout in guard.json'
         return None
 
-    def _against_listing(self, name: str, entry: Json, listing: Listing) -> str | None:
+    def _against_listing(self, name: str, entry: Json, listing: ServerTools) -> str | None:
         if (listing.offers_sign_in or _SIGN_IN & entry.keys()) and not listing.is_signed_in:
             imported = name in self._settings.mcp_servers
             first = "" if imported else f"`signoff init --from {self._scope.file}`, then "

@@ -38,7 +38,10 @@ _HEADING = 300
 
 
 class ClaudeCodeProtections(Protections):
-    """Read from every settings file that can apply, which for the user's list is any project's."""
+    """What Claude Code's settings deny or ask about.
+
+    Read from every settings file that can apply, which for the user's list is any project's.
+    """
 
     def against_the_door(self) -> str | None:
         """Where only listed servers may run, a door would be refused or would let others in."""

@@ -31,7 +31,7 @@ _SLOW_SECONDS = 7
 
 
 @dataclass(frozen=True)
-class Listing:
+class ServerTools:
     """What came of asking one server for its tools."""
 
     tools: dict[str, str] | None = None
@@ -46,11 +46,11 @@ class Listing:
 
 async def list_servers(
     servers: Mapping[str, McpServer], project: Project, env: Mapping[str, str]
-) -> dict[str, Listing]:
+) -> dict[str, ServerTools]:
     """Start each server as the door would, with `env` added to this process's variables."""
     settings = read_settings(project)
 
-    async def list_one(connector: McpConnector) -> Listing:
+    async def list_one(connector: McpConnector) -> ServerTools:
         try:
             tools = {
                 tool.raw_name or tool.name: door_name(tool.name, settings.door)
@@ -62,12 +62,14 @@ async def list_servers(
         except (ConfigError, NotExecuted) as error:
             offered = await _offers_sign_in(connector.server)
             was_tried = isinstance(error, NotExecuted) and not _is_absent(connector.server)
-            return Listing(None, str(error), was_tried, offered)
+            return ServerTools(None, str(error), was_tried, offered)
         finally:
             await connector.aclose()
         offered = await _offers_sign_in(connector.server)
         said = told.description if told else ""
-        return Listing(tools, offers_sign_in=offered, is_signed_in=bool(account), instructions=said)
+        return ServerTools(
+            tools, offers_sign_in=offered, is_signed_in=bool(account), instructions=said
+        )
 
     root = project.folder.resolve().parent
     connectors = {name: McpConnector(name, server, root=root) for name, server in servers.items()}

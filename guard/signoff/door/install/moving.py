@@ -11,7 +11,7 @@ from signoff.door.install.choosing import Choice, Confirm
 from signoff.door.install.claude_code import ClaudeCodeProtections
 from signoff.door.install.clients import McpClient, Scope, door_among, is_committed
 from signoff.door.install.drafts import AS_IN_A_CLIENT, Draft, read_guard_json
-from signoff.door.install.listing import Listing, missing_at_door
+from signoff.door.install.listing import ServerTools, missing_at_door
 from signoff.door.install.protections import EditorProtections, Protections
 from signoff.door.install.receipts import Edit, Moved, Receipt, Receipts, digest_of
 from signoff.door.install.undoing import undo
@@ -132,7 +132,7 @@ class _Installation:
             self._drafts[file] = Draft(file)
         return self._drafts[file]
 
-    def _move(self, name: str, server: McpServer, listing: Listing) -> Moved:
+    def _move(self, name: str, server: McpServer, listing: ServerTools) -> Moved:
         source, servers = self._source, self._settings.setdefault("mcpServers", {})
         replaced = servers.get(name)
         chosen = {key: value for key, value in (replaced or {}).items() if key in AS_IN_A_CLIENT}
