@@ -7,6 +7,7 @@ from jsonschema import Draft202012Validator
 
 from signoff.model.refusal import Refusal
 from signoff.tools.arguments import ArgumentSchema
+from signoff.tools.flat_schemas import FlatSchema
 from tests.support.soak import scaled
 
 DRAFT4 = "http://json-schema.org/draft-04/schema#"
@@ -118,3 +119,52 @@ def test_no_schema_breaks_the_check_and_nothing_valid_is_refused(schema, value):
     except Exception:
         return
     assert verdict or not is_valid
+
+
+_scalars = st.sampled_from([None, True, 1, 1.0, 1.5, "a", "", [], {"a": 1}])
+_names = st.sampled_from(["a", "A", "b", "c"])
+_types = st.sampled_from(["string", "integer", "number", "boolean", "null", "object", "text"])
+_typed = st.fixed_dictionaries(
+    {"type": _types | st.lists(_types, max_size=2)},
+    optional={"default": _scalars, "format": st.just("email")},
+)
+_parameter = (
+    _typed
+    | st.builds(lambda choices: {"anyOf": choices}, st.lists(_typed, max_size=2))
+    | st.builds(dict.__or__, _typed, st.dictionaries(_words, _json, max_size=1))
+)
+_flat = st.fixed_dictionaries(
+    {"properties": st.dictionaries(_names, _parameter, min_size=1)},
+    optional={"required": st.lists(_names, max_size=1), "additionalProperties": st.booleans()},
+)
+
+
+@settings(max_examples=scaled(60, soak=5000), derandomize=True, deadline=None)
+@given(schema=_flat)
+def test_what_fits_by_types_alone_passes_the_validator_with_the_same_defaults(schema):
+    quick, full = ArgumentSchema(schema), ArgumentSchema({"allOf": [schema]})
+    values = [None, True, 1, 1.0, 1.5, "a", [], {}]
+
+    for args in [{}, *({name: value} for name in "aAb" for value in values)]:
+        if FlatSchema.of(schema).accepts(args):
+            assert repr(quick.complete(args)) == repr(full.complete(args))
+
+
+@pytest.mark.parametrize(
+    ("args", "is_recognised"),
+    [
+        ({"to": "a", "count": 2}, True),
+        ({"to": "a", "note": None}, True),
+        ({"count": 2}, False),
+        ({"to": "a", "count": True}, False),
+        ({"to": "a", "cents": 5}, False),
+        ({"to": "a", "To": "b"}, False),
+    ],
+)
+def test_only_plain_values_of_plain_parameters_skip_the_validator(args, is_recognised):
+    note, cents = {"anyOf": [TEXT, {"type": "null"}]}, {**WHOLE, "minimum": 10}
+    properties = {"to": TEXT, "count": {**WHOLE, "default": 1}, "note": note, "cents": cents}
+
+    flat = FlatSchema.of({"type": "object", "properties": properties, "required": ["to"]})
+
+    assert flat.accepts(args) is is_recognised

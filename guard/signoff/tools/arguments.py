@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from itertools import chain, islice, product
 from typing import Any
 
@@ -13,6 +14,7 @@ from referencing.jsonschema import DRAFT202012
 from signoff.base.digests import canonical
 from signoff.base.text import fold_key
 from signoff.model.refusal import refuse
+from signoff.tools.flat_schemas import FlatSchema
 from signoff.tools.validation import Checker
 from signoff_connectors.contract import Json
 
@@ -32,11 +34,15 @@ class ArgumentSchema:
     def __init__(self, schema: Json, on_step: Callable[[], None] | None = None) -> None:
         self._schema, self._on_step = schema, on_step
         self._checker = Checker(schema, on_step)
+        self._flat = FlatSchema.of(schema)
         self._targets: dict[int, Any] = {}
         self._stated: dict[int, list[Any]] = {}
 
     def complete(self, args: Json) -> Json:
         """`args` as policy sees them. Raises a `Refusal` that says what to correct."""
+        if self._flat and self._flat.accepts(args):
+            missing = {key: value for key, value in self._all_defaults.items() if key not in args}
+            return args | copy.deepcopy(missing) if missing else args
         completed = self.with_defaults(args)
         if mistake := self._checker.mistake(args, self._schema):
             raise refuse("invalid-arguments", _describe(mistake))
@@ -46,6 +52,10 @@ class ArgumentSchema:
         """`args` with defaults filled in, unchecked but for the case of their keys."""
         completed: Json = self._fill(args, [self._schema], "", (), {})
         return completed
+
+    @cached_property
+    def _all_defaults(self) -> Json:
+        return self.with_defaults({})
 
     def _fill(
         self, value: Any, schemas: list[Any], path: str, within: _Ids, known: dict[_Ids, Any]
