@@ -8,7 +8,7 @@
 The hashing is done on a snapshot. Only the result is written under the lock on the log's head.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from signoff_audit import merkle, search
@@ -20,7 +20,7 @@ from signoff_audit.notes import Checkpoint, VerifierKey
 from signoff_audit.queries import Query, read_block, stream
 from signoff_audit.search import BLOCK
 from signoff_audit.sql import Connection, as_bytes
-from signoff_audit.tree import STORED_LEVEL, Tree, as_hash, store_nodes, stored_nodes
+from signoff_audit.tree import Tree, as_hash, store_nodes, stored_nodes
 
 # A backlog is signed in steps, so that no one step holds up the writers for long.
 STEP = 8 * BLOCK
@@ -34,11 +34,10 @@ class Growth:
     nodes: list[tuple[Span, bytes]] = field(default_factory=list)
     blocks: list[tuple[int, list[search.Row]]] = field(default_factory=list)
 
-    def add(self, leaf: bytes) -> None:
-        """Add a leaf, and note the nodes that must be stored for it."""
-        completed = self.tree.add(leaf)
-        if len(completed) > STORED_LEVEL:
-            self.nodes += stored_nodes(completed, self.tree.size)
+    def extend(self, leaves: Iterable[bytes]) -> None:
+        """Add leaves, and note the nodes that must be stored for them."""
+        before = self.tree.size
+        self.nodes += stored_nodes(self.tree.extend(leaves), before)
 
     def index(self, conn: Connection) -> None:
         """Prepare the search index of each block that has become full."""
@@ -84,8 +83,7 @@ def propose(conn: Connection, key: VerifierKey, kept: Sequence[Kept], most: int 
     for own in kept:
         if (fault := _fault(conn, own.checkpoint, base)) and not own.is_given_up(conn, base):
             raise LogDamaged(fault)
-    for leaf in _checked_leaves(conn, base.size, min(size, base.size + most)):
-        growth.add(leaf)
+    growth.extend(_checked_leaves(conn, base.size, min(size, base.size + most)))
     growth.index(conn)
     return Proposal(base, growth, last_seq(conn), size)
 
@@ -141,8 +139,7 @@ def rebuild(conn: Connection) -> Frontier:
         step, growth = range(tree.size, min(size, tree.size + STEP)), Growth(tree)
         sql = "SELECT idx, leaf FROM signoff_events WHERE idx >= ? AND idx < ?"
         leaves = dict(conn.execute(sql, (step.start, step.stop)).fetchall())
-        for index in step:
-            growth.add(as_hash(leaves.get(index)))
+        growth.extend(as_hash(leaves.get(index)) for index in step)
         growth.index(conn)
         growth.store(conn)
     return tree

@@ -24,10 +24,13 @@ def node_number(span: Span) -> int:
     return span[0] + span[1] - 1
 
 
-def stored_nodes(completed: list[bytes], size: int) -> list[tuple[Span, bytes]]:
-    """Those to be stored of the subtrees that `Frontier.add` completed on reaching `size`."""
-    levels = range(STORED_LEVEL, len(completed))
-    return [((size - (1 << level), size), completed[level]) for level in levels]
+def stored_nodes(levels: list[list[bytes]], size: int) -> list[tuple[Span, bytes]]:
+    """Those to be stored of the subtrees that `Frontier.extend` completed, starting at `size`."""
+    return [
+        ((place << level, place + 1 << level), digest)
+        for level in range(STORED_LEVEL, len(levels))
+        for place, digest in enumerate(levels[level], size >> level)
+    ]
 
 
 class Tree:

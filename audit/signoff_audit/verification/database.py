@@ -21,7 +21,7 @@ from signoff_audit.notes import Checkpoint, VerifierKey
 from signoff_audit.queries import ROWS_AT_ONCE, large_payload, payload_columns
 from signoff_audit.search import BLOCK, SEGMENT, Block
 from signoff_audit.sql import Connection, as_bytes
-from signoff_audit.tree import ABSENT_LEAF, STORED_LEVEL, as_hash, node_number, read_nodes
+from signoff_audit.tree import ABSENT_LEAF, as_hash, node_number, read_nodes, stored_nodes
 from signoff_audit.verification.contents import Contents, parse_event
 from signoff_audit.verification.findings import Findings, Progress, Verification
 from signoff_connectors.contract import Json
@@ -144,10 +144,7 @@ class _TreeCheck:
         before = self._edge.size
         levels = self._edge.extend(map(as_hash, self._leaves))
         self._leaves = []
-        for level, digests in enumerate(levels[STORED_LEVEL:], STORED_LEVEL):
-            width = 1 << level
-            ends = range(before - before % width + width, self._signed + 1, width)
-            self._nodes += zip(((end - width, end) for end in ends), digests, strict=False)
+        self._nodes += [node for node in stored_nodes(levels, before) if node[0][1] <= self._signed]
 
     def _check_size(self) -> None:
         size, root = self._edge.size, self._edge.root()
