@@ -3,8 +3,8 @@
 import os
 import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager
+from io import FileIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +26,7 @@ class _WriterSession(Session):
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
-        self._turn = ExitStack()
+        self._turn: FileIO | None = None
         self._patience = BUSY_SECONDS
 
     def execute(self, sql: str, params: Any = (), /) -> sqlite3.Cursor:
@@ -36,7 +36,7 @@ class _WriterSession(Session):
             return super().execute(sql, params)
         finally:
             if not self.in_transaction:
-                self._turn.close()
+                self._end_turn()
 
     def begin(self, patience: int) -> sqlite3.Cursor:
         self.database.is_lost |= bool(self.presence and self.presence.is_deleted)
@@ -46,15 +46,21 @@ class _WriterSession(Session):
             super().execute(f"PRAGMA busy_timeout={patience * 1000}")
             self._patience = patience
         try:
-            take_turn(self._turn, self.database.lock_file, patience)
+            self._turn = take_turn(self.database.lock_file, patience)
             return super().execute(Sqlite.begin_write)
         except BaseException:
-            self._turn.close()
+            self._end_turn()
             raise
 
     def close(self) -> None:
-        with self._turn:
+        try:
             super().close()
+        finally:
+            self._end_turn()
+
+    def _end_turn(self) -> None:
+        if self._turn:
+            self._turn.close()
 
 
 class Sqlite:
@@ -68,7 +74,7 @@ class Sqlite:
     def __init__(self, path: Path) -> None:
         self.name = str(path)
         self.address = os.path.realpath(path)
-        self.lock_file = Path(f"{self.address}-lock")
+        self.lock_file = f"{self.address}-lock"
         self.is_lost = False
         """Its files were deleted while open, so no other process would see a commit."""
 
@@ -117,19 +123,16 @@ class Sqlite:
 
     def in_use(self, *, writing: bool = False) -> AbstractContextManager[None]:
         """Hold off a fork."""
-        return sessions.in_use(writing=writing)
+        return sessions.writing if writing else sessions.reading
 
-    @contextmanager
-    def turn_to_write(self, seconds: float = BUSY_SECONDS) -> Iterator[None]:
-        """Keep every other writer out. The writer's connection does this by itself."""
-        with ExitStack() as turn:
-            take_turn(turn, self.lock_file, seconds)
-            yield
+    def turn_to_write(self, seconds: float = BUSY_SECONDS) -> FileIO:
+        """Keep other writers out until this closes. The writer's connection does so by itself."""
+        return take_turn(self.lock_file, seconds)
 
     def place(self, db: Connection) -> dict[str, str]:
         """A new file may get a deleted one's inode, but its lock file is made anew too."""
         try:
-            file, lock = Path(self.address).stat(), self.lock_file.stat()
+            file, lock = Path(self.address).stat(), Path(self.lock_file).stat()
         except OSError:
             return {"lock": ""}
         return {"inode": str(file.st_ino), "lock": str(lock.st_mtime_ns)}

@@ -11,7 +11,6 @@ import sqlite3
 import struct
 import sys
 import time
-from contextlib import ExitStack, suppress
 from io import FileIO
 from pathlib import Path
 
@@ -62,22 +61,28 @@ def share(file: int, span: tuple[int, int] = _DATABASE_IN_USE, *, unlock: bool =
             raise
 
 
-def take_turn(turn: ExitStack, lock_file: Path, seconds: float) -> None:
-    """Keep other writers out until `turn` closes, even if SQLite's lock is dropped meanwhile."""
+def take_turn(lock_file: str, seconds: float) -> FileIO:
+    """Keep other writers out until the file closes, even if SQLite's lock is dropped meanwhile."""
     try:
-        file = turn.enter_context(FileIO(os.open(lock_file, os.O_RDONLY | os.O_CREAT, 0o644)))
+        file = FileIO(os.open(lock_file, os.O_RDONLY | os.O_CREAT, 0o644))
     except OSError as error:
-        raise sqlite3.OperationalError(f"{lock_file.name}: {error.strerror}") from error
+        raise sqlite3.OperationalError(f"{Path(lock_file).name}: {error.strerror}") from error
     started = time.monotonic()
-    while not _take(file):
-        if (waited := time.monotonic() - started) > seconds:
-            raise sqlite3.OperationalError("database is locked")
-        time.sleep(min(0.0005 + waited / 20, 0.005))
+    try:
+        while not _take(file):
+            if (waited := time.monotonic() - started) > seconds:
+                raise sqlite3.OperationalError("database is locked")
+            time.sleep(min(0.0005 + waited / 20, 0.005))
+    except BaseException:
+        file.close()
+        raise
+    return file
 
 
 def _take(file: FileIO) -> bool:
-    with suppress(BlockingIOError):
+    try:
         if sys.platform != "win32":
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        return True
-    return False
+    except BlockingIOError:
+        return False
+    return True

@@ -9,8 +9,7 @@ import os
 import sqlite3
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -37,6 +36,30 @@ class Session(sqlite3.Connection):
             sessions.forget(self)
 
 
+class _Users:
+    """Holds off a fork. Without one this takes no lock, which a signal's handler could need."""
+
+    def __init__(self, sessions: "_Sessions") -> None:
+        self._sessions = sessions
+        self.threads: list[None] = []
+        """An item for each that is inside."""
+
+    def __enter__(self) -> None:
+        sessions = self._sessions
+        self.threads.append(None)
+        while sessions.forks:
+            self.__exit__()
+            with sessions.changed:
+                sessions.changed.wait_for(lambda: not sessions.forks)
+            self.threads.append(None)
+
+    def __exit__(self, *_: object) -> None:
+        self.threads.pop()
+        if self._sessions.forks:
+            with self._sessions.changed:
+                self._sessions.changed.notify_all()
+
+
 class _Sessions:
     def __init__(self) -> None:
         self._abandoned: list[Session] = []
@@ -46,9 +69,8 @@ class _Sessions:
         self.changed = threading.Condition()
         self._open: set[Session] = set()
         self._presences: dict[tuple[int, int], Presence] = {}
-        self._users: dict[bool, list[None]] = {True: [], False: []}
-        """An item for each thread that is writing (True) or reading (False)."""
-        self._forks, self._was_idle = 0, False
+        self.writing, self.reading = _Users(self), _Users(self)
+        self.forks, self._was_idle = 0, False
 
     def add(self, session: Session, path: str) -> None:
         """Note a connection that has read from its database."""
@@ -87,35 +109,14 @@ class _Sessions:
             if not self._is_used(presence) and presence.is_deleted:
                 self._presences.pop(key).close()
 
-    @contextmanager
-    def in_use(self, *, writing: bool) -> Iterator[None]:
-        """Hold off a fork. Without one this takes no lock, which a signal's handler could need."""
-        users = self._users[writing]
-        users.append(None)
-        while self._forks:
-            self._leave(users)
-            with self.changed:
-                self.changed.wait_for(lambda: not self._forks)
-            users.append(None)
-        try:
-            yield
-        finally:
-            self._leave(users)
-
-    def _leave(self, users: list[None]) -> None:
-        users.pop()
-        if self._forks:
-            with self.changed:
-                self.changed.notify_all()
-
     def before_fork(self) -> None:
         self.changed.acquire()
-        self._forks += 1
-        self.changed.wait_for(lambda: not self._users[True])
-        self._was_idle = self.changed.wait_for(lambda: not self._users[False], _READERS_SECONDS)
+        self.forks += 1
+        self.changed.wait_for(lambda: not self.writing.threads)
+        self._was_idle = self.changed.wait_for(lambda: not self.reading.threads, _READERS_SECONDS)
 
     def in_parent(self) -> None:
-        self._forks -= 1
+        self.forks -= 1
         self.changed.notify_all()
         self.changed.release()
 
