@@ -178,10 +178,10 @@ class FunctionConnector:
         if Credentials in tool.signature.supplied.values():
             supplied[Credentials] = await self._credentials(call.tool, ctx)
         try:
-            bound = tool.signature.bind(call.args, supplied, call.plan)
+            positional, named = tool.signature.bind(call.args, supplied, call.plan)
         except ValidationError as invalid:
             raise _not_valid(invalid) from None
-        return partial(tool.function, *bound.args, **bound.kwargs)
+        return partial(tool.function, *positional, **named)
 
     async def _credentials(self, tool: str, ctx: RunContext) -> Credentials:
         if self._act_as is None:

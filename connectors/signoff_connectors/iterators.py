@@ -22,7 +22,7 @@ _COLLECTIONS = (list, tuple, set, frozenset, deque)
 
 def _iterators_in(output: object) -> list[Any]:
     """The iterators in a result, at any depth."""
-    found, seen, values = [], set(), [output]
+    found, seen, values = [], set(), [] if type(output) in _SCALARS else [output]
     parts: Collection[Any]
     for value in values:
         if id(value) in seen:

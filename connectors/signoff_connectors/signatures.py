@@ -41,6 +41,7 @@ class Signature:
         self._signature = inspect.signature(function)
         self.supplied: dict[str, type] = {}
         self._fields: dict[str, str] = {}
+        self._positional: list[str] = []
         self._rest: str | None = None
         try:
             annotations = _annotations(function)
@@ -63,6 +64,8 @@ class Signature:
             kind = annotations.get(name, Any)
             if parameter.kind is parameter.VAR_POSITIONAL:
                 raise SignoffError(f"{tool} takes *{name}, which a policy cannot name. Use a list")
+            if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD):
+                self._positional.append(name)
             if parameter.kind is parameter.VAR_KEYWORD:
                 self._rest = name
             elif given := {RunContext, Credentials}.intersection(_classes(kind)):
@@ -102,7 +105,7 @@ class Signature:
     def _parse(self, args: Json, made: Json) -> Any:
         """A model that gets a made default still counts it as unset, as a partial update needs."""
         parsed = self._validate(with_defaults(args, made))
-        for model, name, _, _ in _unsent(parsed, args, made):
+        for model, name, _, _ in _unsent(parsed, args, made) if made else ():
             model.model_fields_set.discard(name)
         return parsed
 
@@ -118,8 +121,8 @@ class Signature:
 
     def bind(
         self, judged: Json, supplied: Mapping[type, Any], plan: Json
-    ) -> inspect.BoundArguments:
-        """Turn JSON arguments into the annotated types.
+    ) -> tuple[list[Any], dict[str, Any]]:
+        """Turn JSON arguments into the annotated types: those to pass by position, and by name.
 
         Raises pydantic's `ValidationError`, or `NotExecuted` if that gives other values than were
         judged.
@@ -130,15 +133,15 @@ class Signature:
             received = as_received(parsed, with_defaults(args, made))
             if received not in (judged, with_defaults(judged, made)):
                 raise NotExecuted("The arguments no longer convert to the values that were judged")
-        bound = self._signature.bind_partial()
-        bound.arguments.update(
-            {name: parsed.__dict__[field] for name, field in self._fields.items()}
-        )
-        bound.arguments.update({name: supplied[kind] for name, kind in self.supplied.items()})
+        values, named = vars(parsed), dict[str, Any]()
+        for name, field in self._fields.items():
+            named[name] = values[field]
+        for name, kind in self.supplied.items():
+            named[name] = supplied[kind]
+        positional = list(map(named.pop, self._positional))
         if self._rest:
-            rest = parsed.model_extra.items()
-            bound.arguments[self._rest] = {k: v for k, v in rest if k not in self.supplied}
-        return bound
+            named |= {k: v for k, v in parsed.model_extra.items() if k not in self.supplied}
+        return positional, named
 
     def restore(self, output: Any) -> Any:
         """A stored result as the annotated return type, where its JSON form allows."""
