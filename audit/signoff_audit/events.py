@@ -121,6 +121,8 @@ class Entry:
 
 
 def _without_none(values: Json) -> Json:
+    if None not in values.values():
+        return values
     return {key: value for key, value in values.items() if value is not None}
 
 

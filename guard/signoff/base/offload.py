@@ -13,9 +13,11 @@ _LONG_TEXT = 32 * 1024
 _SHORT_TURN = 0.0002
 
 
-async def offload(value: Any, work: Callable[[], T]) -> T:
-    """Run `work` on a thread if `value` is large. For a small one, that would only add delay."""
-    return await in_thread(lambda: _in_short_turns(work)) if is_large(value) else work()
+async def offload(value: Any, work: Callable[[], T], *, blocks: bool = False) -> T:
+    """Run `work` on a thread if it `blocks` or `value` is large. Otherwise that only adds delay."""
+    if is_large(value):
+        return await in_thread(lambda: _in_short_turns(work))
+    return await in_thread(work) if blocks else work()
 
 
 def _in_short_turns(work: Callable[[], T]) -> T:

@@ -3,6 +3,7 @@
 import math
 import os
 import signal
+import stat
 import sys
 import time
 from pathlib import Path
@@ -53,10 +54,13 @@ class FileWatch:
         return self._status()[1] == self._stamp
 
     def _status(self) -> tuple[os.stat_result | None, tuple[int, ...]]:
+        is_link = False
         try:
-            status = os.stat(self._name)  # noqa: PTH116 (this runs for every call)
+            status = os.lstat(self._name)
+            if is_link := stat.S_ISLNK(status.st_mode):
+                status = self.file.stat()
         except OSError:
-            return None, (-1, os.path.lexists(self._name))
+            return None, (-1, is_link)
         return status, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
     def _was_moved_here(self, status: os.stat_result) -> bool:

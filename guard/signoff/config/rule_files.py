@@ -90,23 +90,27 @@ class RuleFiles:
         with self._reloading:
             for kind, file in self._files.items():
                 file.continue_from(None if settled is None else settled.get(kind, file.default))
+            self._update()
 
     def reload(self) -> list[str] | None:
         """Read the files that have changed. Returns new faults, or None if another thread reads."""
         if not self._reloading.acquire(blocking=False):
             return None
         try:
-            self._policy.reload()
-            self._overrides.reload()
-            texts = self._texts_in_force()
-            if texts != self._texts:
-                self._texts, self.rules = texts, self._combine()
+            if not self._policy.reload() | self._overrides.reload():
+                return []
+            self._update()
             known = self.faults.values()
             files = self._files.values()
             self.faults = {file.watch.file: fault for file in files if (fault := file.fault)}
             return [fault for fault in self.faults.values() if fault not in known]
         finally:
             self._reloading.release()
+
+    def _update(self) -> None:
+        texts = self._texts_in_force()
+        if texts != self._texts:
+            self._texts, self.rules = texts, self._combine()
 
     def _texts_in_force(self) -> tuple[list[str], list[str]]:
         return list(self._policy.in_force), list(self._overrides.in_force)
@@ -157,14 +161,18 @@ class _Versions(Generic[T]):
             self._settle(self._parse(self.default if before is None else before))
             self._add_draft(found)
 
-    def reload(self) -> None:
+    def reload(self) -> bool:
+        """False if nothing can have changed: neither the file, nor what time does to it."""
         watch = self.watch
         if watch.look():
             self._read_again()
+        elif self._draft is None and (not watch.is_missing or [*self.in_force] == [self.default]):
+            return False
         if self._draft is not None and watch.is_quiet and watch.is_as_seen():
             self._settle(self._draft)
         if watch.is_missing and watch.is_quiet and self.default not in self.in_force:
             self.in_force[self.default] = self._parse(self.default)
+        return True
 
     def _read_again(self) -> None:
         self._draft = self._error = None

@@ -44,10 +44,13 @@ class Judge:
         self._answers: dict[Hashable, Any] = {}
         self.recalls_only = False
         """Set under the write lock. A question that is new then raises `NotJudged`."""
-        reads = [each.reads(request.tool, is_amended=bool(authors)) for each in self._policies]
-        self._reads = sorted({name for of_run, _ in reads for name in of_run})
-        self.reads_limits = any(limits for _, limits in reads)
+        self._reads: set[str] = set()
+        self.reads_limits = False
         """Whether the limits that the call would pass can bear on an answer."""
+        for each in self._policies:
+            of_run, limits = each.reads(request.tool, is_amended=bool(authors))
+            self._reads |= of_run
+            self.reads_limits |= limits
         self._run, self._ahead = request.run, 1
 
     @property
@@ -117,7 +120,9 @@ class Judge:
 
     def _answer(self, question: Hashable, ask: Callable[[Request], T], run: Run | None = None) -> T:
         run = run or self._run
-        key = question, self._request.limits, *(repr(getattr(run, name)) for name in self._reads)
+        key: tuple[Hashable, ...] = question, self._request.limits
+        for name in self._reads:
+            key += (repr(getattr(run, name)),)
         if key not in self._answers:
             if self.recalls_only:
                 raise NotJudged(lambda: self._answer_ahead(question, ask, run))

@@ -48,6 +48,11 @@ class Header(Model):
     amended_by: str | None = None
     """The key of the call that replaced this one."""
 
+    def graded(self, tool: GradedTool, policy_hash: str) -> "Header":
+        """This header, once the call's tool is known."""
+        where = {"connector": tool.connector, "toolkit": tool.toolkit, "origin": tool.origin}
+        return self.model_copy(update={"risk": tool.risk, "policy_hash": policy_hash, **where})
+
 
 class Amendment(Model):
     """How a call came to have other arguments than its agent's."""
@@ -140,7 +145,8 @@ class Encoded(Generic[M]):
 
     def value(self) -> M:
         """The value, parsed if need be."""
-        self._value = self._value or self._kind.model_validate_json(self._text)
+        if self._value is None:
+            self._value = self._kind.model_validate_json(self._text)
         return self._value
 
     def text(self) -> str:
@@ -176,12 +182,16 @@ class Record:
     review: Review | None = None
     result: Encoded[ToolOutcome] | None = None
     stored: bool = False
+    adds_to_run: bool = True
+    """False once its run is known to have its tool for good, so that success changes nothing."""
     credentials: list[Any] = field(default_factory=list, repr=False)
     """Those that its tool was lent in this process, which are masked and never stored."""
 
     def copy(self) -> "Record":
         """A copy for a transaction to change, since it may be rolled back and run again."""
-        return Record(**vars(self))
+        copy = object.__new__(Record)
+        copy.__dict__ = self.__dict__.copy()
+        return copy
 
     def identify(self, args: Json) -> None:
         """Set the keys by which repeats and identical calls find this one."""

@@ -2,9 +2,9 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -71,12 +71,6 @@ class Admission:
         is_offered = not surface or rules.overrides.offers(listing.name, surface)
         return {"is_offered": is_offered, "log_is_broken": bool(self.signer.broken)}
 
-    async def reaches_guard(self, call: CheckedCall) -> bool:
-        """Whether the call's arguments lead to the guard's own files, as the disk is now."""
-        return await offload(
-            call.args, lambda: self._own_files.reached_by(call.tool, call.judged_args)
-        )
-
     @cached_property
     def _own_files(self) -> OwnFiles:
         cases = self.cases
@@ -89,9 +83,7 @@ class Admission:
     def grade(self, record: Record, listing: Listing, rules: Rules) -> GradedTool:
         """Grade a new call's tool and note it in the record. Refuses what `screen` blocks."""
         tool = listing.graded(rules.overrides)
-        graded = {name: getattr(tool, name) for name in ("risk", "connector", "toolkit", "origin")}
-        graded["policy_hash"] = self.cases.rulebook.versions(rules)["policyHash"]
-        record.header = record.header.model_copy(update=graded)
+        record.header = record.header.graded(tool, rules.policy.hash)
         if stop := screen(Call(tool, **self.standing(listing, rules, record.ctx))):
             raise Refusal(stop.outcome, stop.decided_by)
         return tool
@@ -100,10 +92,8 @@ class Admission:
         self, new: Record, checked: CheckedCall, listing: Listing, rules: Rules, *, claiming: bool
     ) -> Step:
         """Decide a new call, which was graded under `rules`. A repeat gets its stored call."""
-        checked = checked.model_copy(update={"checked_by": self.replica.name})
 
         async def prepare(current: Rules) -> Case:
-            # A connector can take minutes to prepare, and the rules that count are the decision's.
             tool = checked.tool if current is rules else self.grade(new, listing, current)
             return await self.prepare(new, checked, tool, listing, current)
 
@@ -117,7 +107,9 @@ class Admission:
                 return Refusal(ruling.outcome, ruling.decided_by)
             return self._apply(tx, case, ruling, listing, claiming)
 
-        step = await self._commit(prepare, apply)
+        # A connector can take minutes to prepare, and the rules that count are the decision's.
+        is_fresh = not hasattr(listing.connector, "prepare")
+        step = await self._commit(prepare, apply, rules if is_fresh else None)
         if isinstance(step, Refusal):
             owner = new.ctx.principal.tenant, new.ctx.principal.subject
             if step.outcome.cause == TOO_MANY_WAITING and not self._overflows.admits(owner):
@@ -182,6 +174,7 @@ class Admission:
         self,
         prepare: Callable[[Rules], Awaitable[Case | T]],
         apply: Callable[[Transaction, Case], T],
+        rules: Rules | None = None,
     ) -> T:
         """A claim that its caller never learns of is taken back, in a second transaction."""
         last: list[T] = []
@@ -190,42 +183,44 @@ class Admission:
             last[:] = [apply(tx, case)]
             return last[0]
 
-        def claimed(_: object = None) -> Record | None:
-            return next((step.record for step in last if isinstance(step, Cleared)), None)
-
         try:
-            return await self.cases.commit(prepare, noting)
+            return await self.cases.commit(prepare, noting, rules)
         except asyncio.CancelledError:
-            self.endings.release(claimed)
+            self.endings.release(lambda _: _claimed(last))
             raise
         except StoreUnavailable:
-            if (record := claimed()) and record.stored:  # It may have committed all the same.
-                self.endings.release(claimed)
+            if (record := _claimed(last)) and record.stored:  # It may have committed all the same.
+                self.endings.release(lambda _: _claimed(last))
             raise
 
     async def prepare(
         self, record: Record, checked: CheckedCall, tool: GradedTool, listing: Listing, rules: Rules
     ) -> Case:
         """Grade a checked call by its arguments, and put it before policy."""
-        is_redefined = listing.binding != checked.binding
-        shown, checked = checked, await self.grader.grade(checked, tool, listing, record.ctx)
+        work = partial(self._case, record, checked, tool, listing, rules)
+        return await offload(checked.args, work, blocks=bool(tool.arguments))
+
+    def _case(
+        self, record: Record, shown: CheckedCall, tool: GradedTool, listing: Listing, rules: Rules
+    ) -> Case:
+        ctx, is_redefined = record.ctx, listing.binding != shown.binding
+        checked = self.grader.grade(shown, tool, listing, ctx)
         if record.header.risk != checked.tool.risk:
             record.header = record.header.model_copy(update={"risk": checked.tool.risk})
         kept = listing.document(self.cases.journal.redactor)
         if kept.hash != kept.true_hash and not is_redefined:
             checked = checked.model_copy(update={"document_hash": kept.hash})
         record.checked = Encoded(CheckedCall, checked)
-        known = self.standing(listing, rules, record.ctx)
-        known["reaches_guard"] = await self.reaches_guard(checked)
-        if checked.hooked and checked.hooked.can_prompt and not checked.amendment:
-            known["prompts"] = record.ctx.principal
-        return await self.cases.prepare(
+        can_prompt = checked.hooked and checked.hooked.can_prompt and not checked.amendment
+        return self.cases.ready(
             record,
             rules,
             unaccepted=listing.unaccepted,
             is_redefined=is_redefined,
             goes_further=_goes_further(checked, shown),
-            **known,
+            reaches_guard=self._own_files.reached_by(checked.tool, checked.judged_args),
+            prompts=ctx.principal if can_prompt else None,
+            **self.standing(listing, rules, ctx),
         )
 
     def _apply(
@@ -275,6 +270,10 @@ class Admission:
         record.deadline = tx.now + (_REPORTED_WITHIN if record.request.hooked else lease)
         records.save(tx.db, record)
         return record
+
+
+def _claimed(steps: Sequence[object]) -> Record | None:
+    return next((step.record for step in steps if isinstance(step, Cleared)), None)
 
 
 def _gist(call: CheckedCall) -> str:

@@ -12,7 +12,6 @@ from signoff.model.reading import Reading
 from signoff.model.tool import GradedTool
 from signoff.risk.parameters import is_url
 from signoff.tools.listing import Listing
-from signoff_connectors.background import in_thread
 from signoff_connectors.contract import Json, RunContext
 from signoff_connectors.mcp.readers import is_reader
 
@@ -85,23 +84,22 @@ class CallGrader:
     guard_folder: Path
     commands: Commands
 
-    async def grade(
+    def grade(
         self, checked: CheckedCall, tool: GradedTool, listing: Listing, ctx: RunContext
     ) -> CheckedCall:
-        """The call under `tool`, which is its tool as the overrides now grade it."""
+        """The call under `tool`, which is its tool as the overrides now grade it.
 
-        def work() -> CheckedCall:
-            place = self._place(checked, listing, ctx) if tool.arguments else _NOWHERE
-            own, reading, place = grade_call(
-                tool, checked.args, checked.judged_args, place, on_disk=place.found is None
-            )
-            if own is checked.tool:
-                return checked
-            has_paths = reading and reading.paths
-            seen = place.model_dump(include={"workspace", "cwd", "found"}) if has_paths else None
-            return checked.model_copy(update={"tool": own, "reading": reading, "place": seen})
-
-        return await in_thread(work) if tool.arguments else work()
+        If that declares any argument, this blocks on the disk and on parsers.
+        """
+        place = self._place(checked, listing, ctx) if tool.arguments else _NOWHERE
+        own, reading, place = grade_call(
+            tool, checked.args, checked.judged_args, place, on_disk=place.found is None
+        )
+        if own is checked.tool:
+            return checked
+        has_paths = reading and reading.paths
+        seen = place.model_dump(include={"workspace", "cwd", "found"}) if has_paths else None
+        return checked.model_copy(update={"tool": own, "reading": reading, "place": seen})
 
     def _place(self, checked: CheckedCall, listing: Listing, ctx: RunContext) -> Place:
         cwd = ctx.cwd or ctx.workspace

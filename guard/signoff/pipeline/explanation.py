@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from signoff.decision.decide import decide
 from signoff.model.approvals import Vote
-from signoff.model.calls import CheckedCall, Encoded, new_record
+from signoff.model.calls import new_record
 from signoff.model.local_time import local_time, utc_offset
 from signoff.model.reading import Reading
 from signoff.model.runs import Mark, Run
@@ -67,13 +67,10 @@ async def explain(
         checked = await pipeline.preparation.check(call, args, record.ctx, found, tool)
     finally:
         explaining.reset(token)
-    checked = await pipeline.admission.grader.grade(checked, tool, found, record.ctx)
-    record.checked = Encoded(CheckedCall, checked)
-    standing = pipeline.admission.standing(found, rules, ctx)
-    standing["reaches_guard"] = await pipeline.admission.reaches_guard(checked)
+    case = await pipeline.admission.prepare(record, checked, tool, found, rules)
+    checked = record.request
 
     def query(db: Connection) -> Explanation:
-        case = cases.judge(record, rules, found.unaccepted, **standing)
         ruling = decide(case.call, case.judge, snapshots(db, [case], case.judged_at)[0])
         ruling = cases.unless_full(db, record, ruling)
         verdict = ruling.verdict or case.judge.verdict()

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from functools import partial
 
 from signoff.base.offload import offload
 from signoff.model.calls import CheckedCall, Hooked, Record
@@ -45,6 +46,8 @@ class Preparation:
     catalog: Catalog
     redactor: Redactor
     timeout: float
+    replica: str
+    """This process's name."""
 
     async def resolve(self, name: str, ctx: RunContext, offer: Offer | None) -> Listing:
         """Find the tool, or take the caller's word for it."""
@@ -80,16 +83,12 @@ class Preparation:
             prepared = None
         else:
             prepared = await self._prepare(call.model_copy(update={"args": args}), ctx, listing)
+        checked = partial(CheckedCall, tool=tool, binding=listing.binding, checked_by=self.replica)
         if prepared is None:
-            claimed = listing.connector is None
-            return CheckedCall(
-                tool=tool, binding=listing.binding, args=args, defaults=defaults, claimed=claimed
-            )
+            return checked(args=args, defaults=defaults, claimed=listing.connector is None)
         args, own = copy_json(prepared.args), copy_json(prepared.defaults, "connector's defaults")
         whole = await offload(args, lambda: listing.schema.with_defaults(with_defaults(args, own)))
-        return CheckedCall(
-            tool=tool,
-            binding=listing.binding,
+        return checked(
             args=args,
             defaults=left_out(args, whole) or None,
             facts=copy_json(prepared.facts, "connector's facts"),

@@ -36,6 +36,8 @@ class Policy:
             raise ConfigError(f"{source}: is not UTF-8 text. Save it as UTF-8") from None
         self._rules = RuleIndex(parse_rules(self.text, source))
         self._slices: dict[Hashable, Slice] = {}
+        self._latest: dict[Hashable, tuple[GradedTool, Slice]] = {}
+        """By action and name. A tool stays the same object until it is graded again."""
         self._verdicts: dict[Hashable, Verdict] = {}
 
     def judge(self, request: Request, at_least: int = 0) -> Verdict:
@@ -78,12 +80,17 @@ class Policy:
 
     def reads(self, tool: GradedTool, *, is_amended: bool = False) -> tuple[set[str], bool]:
         """The fields of `context.run` that can bear on a call or a vote, and whether limits can."""
-        actions = (CALL, APPROVE, AMEND) if is_amended else (CALL, APPROVE)
-        parts = [self._slice(action, tool) for action in actions]
-        of_run = {name for part in parts for name in part.reads_of_run}
-        return of_run, any(part.reads_limits for part in parts)
+        of_run, limits = set[str](), False
+        for action in (CALL, APPROVE, AMEND) if is_amended else (CALL, APPROVE):
+            part = self._slice(action, tool)
+            of_run |= part.reads_of_run
+            limits |= part.reads_limits
+        return of_run, limits
 
     def _slice(self, action: Entity, tool: GradedTool) -> Slice:
+        latest = self._latest.get((action, tool.name))
+        if latest and latest[0] is tool:
+            return latest[1]
         key = (
             action,
             tool.name,
@@ -100,6 +107,7 @@ class Policy:
         if part is None or (part.tool is not tool and part.tool.input_schema != tool.input_schema):
             part = Slice(self._rules.about(tool.name), action, tool)
             _remember(self._slices, key, part)
+        _remember(self._latest, (action, tool.name), (tool, part))
         return part
 
 

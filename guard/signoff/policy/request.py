@@ -15,7 +15,7 @@ MAX_APPROVALS = 5
 Decision = Literal["run", "ask", "block"]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Request:
     """Everything that Cedar may see of one call."""
 

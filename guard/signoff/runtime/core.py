@@ -95,7 +95,7 @@ class Core:
             self.executor = Executor(settings, self.endings, self.background, keys)
             replica = Replica.opening(project.folder)
             self._upkeep = Upkeep(settings, store, journal, replica, project)
-            preparation = Preparation(self.catalog, redactor, timeout)
+            preparation = Preparation(self.catalog, redactor, timeout, replica.name)
             grader = CallGrader(project.folder.absolute(), settings.commands)
             admission = Admission(cases, endings, self.signer, replica, grader)
             draft = Amending(preparation, admission).draft

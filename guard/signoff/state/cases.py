@@ -6,7 +6,7 @@ the snapshot, `decide` and appending. If anything has changed meanwhile, the cas
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from signoff.base import clock
@@ -48,7 +48,7 @@ class Case:
     judged_at: float
     may_be_unaccepted: bool
     payload: bytes = field(default=b"", repr=False)
-    """For the decision's event. Only `Cases.prepare` makes it."""
+    """For the decision's event. Only `Cases.ready` makes it."""
     args_digest: str = ""
     """Empty when no grant could matter."""
     replaces: Record | None = None
@@ -115,6 +115,10 @@ class Cases:
     _last_seen: dict[str, StoredRun] = field(default_factory=dict)
     """Only a guess, so that Cedar is mostly asked about the right run before the lock is taken."""
 
+    @cached_property
+    def _limit_names(self) -> list[str]:
+        return limit_names(self.settings)
+
     def judge(
         self, record: Record, rules: Rules, unaccepted: bool | None = None, **known: Any
     ) -> Case:
@@ -127,9 +131,8 @@ class Cases:
         effect = checked.reading.effect if checked.reading else UNREAD
         where = ctx.presence, ctx.venue, ctx.agent
         offset = utc_offset(self.settings.timezone, now)
-        known_limits = limit_names(self.settings)
         request = Request(
-            ctx.principal, *what, *where, effect, known_limits=known_limits, utc_offset=offset
+            ctx.principal, *what, *where, effect, known_limits=self._limit_names, utc_offset=offset
         )
         authors: Sequence[str] = ()
         if amendment := checked.amendment:
@@ -173,33 +176,39 @@ class Cases:
             self._last_seen[runs.key(case.record.ctx)] = state.run
         return state
 
-    async def prepare(self, record: Record, rules: Rules, **known: Any) -> Case:
+    async def prepare(self, record: Record, rules: Rules) -> Case:
+        """`ready`, on a thread if the call is large."""
+        return await offload(record.request.args, lambda: self.ready(record, rules))
+
+    def ready(self, record: Record, rules: Rules, **known: Any) -> Case:
         """`judge`, ask Cedar what a ruling will need, and encode what it would write."""
-
-        def work() -> Case:
-            case = self.judge(record, rules, **known)
-            case.judge.verdict(must_ask=bool(record.review))
-            case.judge.blame()
-            for vote in record.review.votes if record.review else ():
-                case.judge.vote_refusal(vote.voter)
-            case.payload = self.journal.request(record, case.judged_at, self.settings.timezone)
-            assert record.checked
-            record.checked.text()
-            return case
-
-        return await offload(record.request.args, work)
+        case = self.judge(record, rules, **known)
+        judge, review = case.judge, record.review
+        if review:
+            judge.verdict(must_ask=True)
+            for vote in review.votes:
+                judge.vote_refusal(vote.voter)
+        else:
+            judge.verdict()
+        if judge.reads_run:
+            judge.blame()
+        case.payload = self.journal.request(record, case.judged_at, self.settings.timezone)
+        if record.checked and (record.header.risk != "read" or len(case.payload) > BRIEF_BYTES):
+            record.checked.text()  # Few reads are ever stored.
+        return case
 
     async def commit(
         self,
         prepare: Callable[[Rules], Awaitable[Case | T]],
         apply: Callable[[Transaction, Case], T],
+        rules: Rules | None = None,
     ) -> T:
         """Run `apply` under the lock, on a case that is still current, unless `prepare` answers.
 
-        `apply` must ask the judge all that it needs before it writes.
+        `apply` must ask the judge all that it needs before it writes. `rules` have just been read.
         """
         patience = _FRESH_SECONDS
-        while isinstance(case := await prepare(await self.rulebook.in_force()), Case):
+        while isinstance(case := await prepare(rules or await self.rulebook.in_force()), Case):
             change = partial(self._attempt, case, apply, clock.now() + patience)
             is_brief = 0 < len(case.payload) < BRIEF_BYTES and not case.record.stored
             write = partial(self.store.write, change, brief=is_brief, reads=partial(_reads, case))
@@ -207,6 +216,7 @@ class Cases:
                 await offload(case.record.request.args, result.ask)
             if not isinstance(result, _Outdated):
                 return result
+            rules = None
             patience *= 4  # So that even a long queue for the lock lets the call through.
         return case
 

@@ -221,7 +221,8 @@ def finishing_reads(record: Record, db: Connection, now: float) -> None:
     """The queries that `Endings.finish` makes for a call that ends in time."""
     if record.stored:
         records.holds_lease(db, record)
-    runs.get(db, record.ctx, now)
+    if record.adds_to_run:
+        runs.get(db, record.ctx, now)
     numbered_events(db, record.ctx.principal.tenant)
 
 

@@ -2,8 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from itertools import chain
+from dataclasses import dataclass
 from typing import Any
 
 from signoff.model.calls import CheckedCall, Encoded, Record
@@ -30,7 +29,7 @@ _OWN_KEYS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Result:
     """An outcome, redacted and encoded for the queue and the log."""
 
@@ -76,8 +75,12 @@ class Masking:
         payload = self.redactor.value({"args": call.args, **without_blanks(said)})
         if call.reading:
             payload |= self._reading(call, is_masked=payload["args"] != call.args)
-        clock = {"now": now, "utcOffset": utc_offset(zone, now) or None}
-        return encode(payload | without_blanks({"factsSchema": call.facts_schema, **clock}))
+        if call.facts_schema:
+            payload["factsSchema"] = call.facts_schema
+        payload["now"] = now
+        if offset := utc_offset(zone, now):
+            payload["utcOffset"] = offset
+        return encode(payload)
 
     def result(
         self, outcome: ToolOutcome, args: Json | None = None, *, refused: bool = False
@@ -96,8 +99,10 @@ class Masking:
     def execution(self, record: Record, outcome: ToolOutcome) -> Result:
         """What a tool answered. If that holds a secret, the queue gets it without."""
         call = record.request if record.checked else None
-        lent = (credentials_in(each, not isinstance(each, dict)) for each in record.credentials)
-        wary = self._knowing(chain(credentials_in(call and call.args), *lent))
+        secrets = list(credentials_in(call and call.args))
+        for each in record.credentials:
+            secrets += credentials_in(each, not isinstance(each, dict))
+        wary = self._knowing(secrets) if secrets else self
         reveals = call is not None and call.tool.reveals_secrets
         output = _blanked(outcome.output) if reveals else outcome.output
         if record.is_unasked_read:
@@ -105,39 +110,42 @@ class Masking:
         # The queue keeps all of it, so a secret counts even where the log would never show it.
         output = wary.redactor.value(output)
         result = wary._result(outcome, output)
-        texts = wary._texts(outcome)
-        if output != outcome.output or texts != outcome.model_dump(include=set(texts)):
-            shown = ToolOutcome(**{**dict(outcome), **texts, "output": None})
-            result = replace(result, shown=Encoded(ToolOutcome, shown))
-        for encoded in filter(None, (result.stored, result.shown)):
-            encoded.text()
+        result.stored.text()
+        if (texts := wary._masked_texts(outcome)) or output != outcome.output:
+            shown = outcome.model_copy(update={**texts, "output": None})
+            result.shown = Encoded(ToolOutcome, shown)
+            result.shown.text()
         return result
 
     def _knowing(self, secrets: Iterable[str]) -> "Masking":
         return Masking(self.redactor.knowing(secrets))
 
-    def _texts(self, outcome: ToolOutcome) -> Json:
-        error, text = outcome.error, self.redactor.text
-        return {
-            "reason": outcome.reason and text(outcome.reason),
-            "error": error and {"code": error.code, "message": text(error.message)},
-        }
+    def _masked_texts(self, outcome: ToolOutcome) -> Json:
+        """The reason and the error with their secrets masked, of those that hold any."""
+        reason, error, masked = outcome.reason, outcome.error, dict[str, Any]()
+        if reason and (text := self.redactor.text(reason)) != reason:
+            masked["reason"] = text
+        if error and (text := self.redactor.text(error.message)) != error.message:
+            masked["error"] = error.model_copy(update={"message": text})
+        return masked
 
     def _result(self, outcome: ToolOutcome, output: Any, more: Json | None = None) -> Result:
         """Everything is masked before it is cut, since half a secret is not recognised."""
         reason = outcome.connect.message if outcome.connect else outcome.reason
-        said = self._redact({"error": outcome.error and outcome.error.message, "reason": reason})
-        payload = {name: text[:MAX_OUTPUT] for name, text in said.items()} | (more or {})
+        error, payload = outcome.error, dict[str, Any]()
+        if error or reason:
+            said = self._redact({"error": error and error.message, "reason": reason})
+            payload = {name: text[:MAX_OUTPUT] for name, text in said.items()}
+        payload |= more or {}
         if outcome.output is not None:
             payload |= _cut("output", outcome.output, output)
-        theirs: Json = self.redactor.value(outcome.detail)
-        detail = {key: value for key, value in theirs.items() if key not in _OWN_KEYS}
-        detail |= {
-            "reported": {key: value for key, value in theirs.items() if key in _OWN_KEYS},
-            "errorCode": outcome.error and self.redactor.known(outcome.error.code),
-            "cause": outcome.cause,
-            "provisional": outcome.provisional or None,
-        }
+        detail: Json = {}
+        if outcome.detail:
+            theirs: Json = self.redactor.value(outcome.detail)
+            detail = {key: value for key, value in theirs.items() if key not in _OWN_KEYS}
+            detail["reported"] = {key: value for key, value in theirs.items() if key in _OWN_KEYS}
+        detail["errorCode"] = error and self.redactor.known(error.code)
+        detail["cause"], detail["provisional"] = outcome.cause, outcome.provisional or None
         return Result(outcome, Encoded(ToolOutcome, outcome), detail, encode(payload))
 
     def _lasting_effect(self, record: Record) -> Json | None:
@@ -202,4 +210,4 @@ def _blanked(value: Any) -> Any:
 
 def without_blanks(fields: Json) -> Json:
     """The fields that hold something. Zero and false do."""
-    return {key: value for key, value in fields.items() if value or value in (0, False)}
+    return {key: value for key, value in fields.items() if value or value == 0}

@@ -49,17 +49,18 @@ def seen_by(db: Connection, record: Record, now: float) -> StoredRun:
 
 def note_decision(tx: Transaction, record: Record, run: StoredRun, *, starts: bool) -> None:
     """Keep the run alive and, if the call `starts`, raise its tool's flags."""
-    tool, changes = record.request.tool, dict[str, Any]()
+    tool, ctx, changes = record.request.tool, record.ctx, dict[str, Any]()
     flags: dict[Flag, bool] = {"untrusted": tool.untrusted, "secrets": tool.reveals_secrets}
     if new := [flag for flag, up in flags.items() if up and starts and not getattr(run, flag)]:
         marks = [Mark(flag=flag, tool=tool.name, call_key=record.id) for flag in new]
         changes = {**dict.fromkeys(new, True), "marks": [*run.marks, *marks]}
-    _save(tx, record.ctx, run, changes)
+    _save(tx, ctx, run, changes)
+    record.adds_to_run = not (ctx.run_id and tool.name in run.tools)
 
 
 def note_outcome(tx: Transaction, record: Record) -> None:
     """Add the tool of a call that has ended to its run's, if it succeeded."""
-    if record.outcome and record.outcome.status == "ok":
+    if record.adds_to_run and record.outcome and record.outcome.status == "ok":
         run, name = get(tx.db, record.ctx, tx.now), record.header.tool
         changes = {} if name in run.tools else {"tools": sorted([*run.tools, name])}
         _save(tx, record.ctx, run, changes)

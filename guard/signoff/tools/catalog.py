@@ -102,11 +102,10 @@ class Catalog:
 
     def is_at_hand(self, name: str) -> bool:
         """Whether a call can be resolved and frozen without a word to any connector."""
-        return not any(
-            source.is_stale or hasattr(source.connector, "prepare")
-            for source in self._sources
-            if source.may_own(name)
-        )
+        for source in self._sources:
+            if source.may_own(name) and (source.is_stale or hasattr(source.connector, "prepare")):
+                return False
+        return True
 
     def known_names(self) -> list[str]:
         """The names listed so far, but for tools that await acceptance. No connector is started."""
