@@ -28,6 +28,7 @@ class Internals:
         self._core = core
         self.store, self.journal = core.store, core.journal
         self.repeat, self.take_back = core.repeat, core.executor.take_back
+        self.sweep, self.in_background = core.endings.sweep, core.background.start
         self.hooks = Hooking(core)
 
     async def rules(self) -> Rules:

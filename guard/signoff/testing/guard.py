@@ -45,7 +45,7 @@ class GuardUnderTest(Guard):
         defaults = {name: getattr(self.settings, name) for name in _LEFT_OUT}
         self.settings = read_settings(self.project).model_copy(update=defaults)
         zone = ZoneInfo(self.settings.timezone or "UTC")
-        self.clock: Clock = Clock(zone, lambda: self.wait(self._core.endings.sweep()))
+        self.clock: Clock = Clock(zone, lambda: self.wait(self.internals.sweep()))
 
     @property
     def ran(self) -> list[SeenCall]:
@@ -120,7 +120,8 @@ class GuardUnderTest(Guard):
             async for event in self.audit.tail(asks, after=after):
                 await asyncio.shield(answer(event.detail["approvalId"]))
 
-        following = self._core.background.start(follow(self.wait(self._core.store.log_size()) - 1))
+        logged = self.wait(self.internals.store.log_size())
+        following = self.internals.in_background(follow(logged - 1))
         try:
             yield
         finally:
@@ -129,5 +130,5 @@ class GuardUnderTest(Guard):
                 raise refusals[0]
 
     def _history(self) -> History:
-        with self._core.store.snapshot() as db:
+        with self.internals.store.snapshot() as db:
             return history_of(find(db, Query(), limit=log_size(db), payloads=True))
