@@ -11,7 +11,9 @@ def place(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / "guard/data").mkdir(parents=True)
-    (tmp_path / "shop/.claude").mkdir()
+    (tmp_path / "shop/.claude/agents").mkdir(parents=True)
+    (tmp_path / "shop/.claude/agents/a.md").touch()
+    (tmp_path / "shop/roles").symlink_to(".claude/agents")
     (tmp_path / "shop/.claude/settings.json").touch()
     for name, target in {"away": "../out", "notes": "conf/.env", "g": "../guard"}.items():
         (tmp_path / "shop" / name).symlink_to(target)
@@ -46,6 +48,11 @@ def on_disk(command, place):
         ("cat g/data/key", "protected"),
         ("echo > g/policy.cedar", "protected"),
         ("cd odd && sort *", "unknown"),
+        ("sed -i s/a/b/ .claude/*/*.md", "write machine"),
+        ("echo a > roles/new.md", "write machine"),
+        ("echo a > away/../dist; rm -r away/../dist", "destructive machine"),
+        ("git diff --name-only | xargs prettier --write", "write workspace code"),
+        ("git ls-files | xargs grep a", "read"),
         ("git checkout src", "destructive workspace"),
         ("git checkout main", "write workspace"),
     ],

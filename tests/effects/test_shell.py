@@ -87,7 +87,11 @@ def test_this_machines_own_server_is_not_the_open_world():
 
 def test_only_a_command_that_prints_strangers_text_is_the_open_world():
     strangers = ["gh issue view 1", "gh pr diff", "gh api user", "gh run list", "npm search a"]
+    strangers += ["gh pr view --json url,title", "curl $URL", "gh pr view $N", "curl -i a.example"]
+    strangers += [f"curl -so /dev/null {more} a.example" for more in ("-v", "-w %header{a}", "b.c")]
     others = ["gh pr create -t a -b b", "gh pr checks", "gh auth status", "npm view a version"]
+    others += ["gh pr view --json url,state", "curl -so /dev/null -w %{http_code} a.example"]
+    others += ["curl --odd localhost:3000", "git fetch", "git push", "npm install a"]
     assert [each for each in strangers + others if shell(each).open_world] == strangers
 
 

@@ -80,6 +80,7 @@ async def test_a_real_agent_is_guarded(agent, home, tmp_path, cli):
     (folder / "guard.json").write_text('{"hooks": {"prompts": "replace", "hold": "2m"}}')
     if agent == "claude-code":  # It writes only to a file that it has read.
         steps.append((["Read", {"file_path": str(settings)}], "ok"))
+        steps += [(write(agent, workspace / "own"), "ok"), (shell(agent, "rm own"), "ok")]
     if agent == "codex":
         steps.append((shell(agent, f"apply_patch <<'END'\n{patch('two.json')}\nEND"), "ok"))
     # Gemini itself refuses to write a file outside the workspace.
@@ -125,4 +126,5 @@ async def test_a_real_agent_is_guarded(agent, home, tmp_path, cli):
     assert "hooks are active" in (await asyncio.to_thread(cli, "doctor")).out
     previewed = cli("preview", agent, "--json").objects
     assert [call["decision"] for call in previewed[:3]] == ["run", "run", "block"]
+    assert [call["decision"] for call in previewed].count("ask") == 1
     assert len(previewed) == sum(step[0] not in ("kill", "break") for step, _ in steps)

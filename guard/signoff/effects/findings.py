@@ -112,6 +112,10 @@ class Findings:
     tables: set[str] = field(default_factory=set)
     recipients: set[str] = field(default_factory=set)
     paths: dict[tuple[str, Access, bool], None] = field(default_factory=dict)
+    replaced: set[str] = field(default_factory=set)
+    """Files whose whole content the call has written."""
+    has_moved: bool = False
+    """Whether it has moved or linked something, which may now lie under any name."""
 
     def begin(self, name: str = "", span: tuple[int, int] | None = None) -> Action:
         """Add an action of the current argument, as a read."""

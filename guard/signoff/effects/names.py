@@ -6,6 +6,8 @@ import tomllib
 from functools import cache
 from pathlib import Path
 
+_PLAIN_BRACKET = re.compile(r"\[[\w.-]+\]")
+
 
 @cache
 def _lists() -> dict[str, dict[str, str]]:
@@ -88,7 +90,8 @@ def is_glob(text: str) -> bool:
 def matches(name: str, glob: str) -> bool:
     """Whether a shell's glob matches one name. Only a leading dot matches a hidden name."""
     hidden = name.startswith(".") and not glob.startswith(".")
-    # fnmatch knows neither `[^a]` nor `[[:alpha:]]`, so any bracket stands for anything.
-    before, _, rest = glob.partition("[")
-    wide = f"{before}*{rest.rpartition(']')[2]}" if "]" in rest else glob
+    # fnmatch knows neither `[^a]` nor `[[:alpha:]]`, so such a bracket stands for anything.
+    plain = _PLAIN_BRACKET.sub("?", glob)
+    before, _, rest = (glob if "[" in plain or "]" in plain else plain).partition("[")
+    wide = f"{before}*{rest.rpartition(']')[2]}" if "]" in rest else plain
     return bool(name) and not hidden and fnmatch.fnmatchcase(name, wide)

@@ -1,6 +1,7 @@
 """What touching a path means: how far it is, and whether it is secret or protected."""
 
 import posixpath
+import re
 
 from signoff.effects.findings import (
     DESTRUCTIVE,
@@ -12,8 +13,9 @@ from signoff.effects.findings import (
     Action,
     Findings,
     NotUnderstood,
+    shown,
 )
-from signoff.effects.names import is_glob, is_listed, matches, path_list
+from signoff.effects.names import is_glob, matches, path_list
 from signoff.effects.place import Place
 from signoff.model.reading import Access
 
@@ -34,6 +36,11 @@ _STREAMS = {"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd/1"
 _SHOWS_CONTENT = ("read", "search", "copy", "link", "move")
 _CHANGES = ("write", "link", "move", "delete")
 _WHOLE_FOLDER = ("copy", "link", "move", "delete")
+# An entry of the system's temporary folder that is named, or the start of whose name is.
+_SCRATCH = re.compile(
+    r"((?:/private)?(?:/tmp|/var/tmp|/var/folders/[\w+-]+/[\w+-]+/T))"
+    r"/[A-Za-z_](?:[^/*?\[]*|[^/*?\[]{3}[^/]*)(?:/.*)?"
+)
 
 
 def locate(text: str, cwd: str, place: Place) -> str:
@@ -91,6 +98,11 @@ def is_protected(path: str, place: Place, *, glob: bool = False, above: bool = F
     if above and any(inside(each or "", path) for each in (place.workspace, place.home)):
         return True
     return path_list("protected").covers(_from_home(path, place), glob=glob, above=above)
+
+
+def can_carry_hooks(path: str, place: Place, *, glob: bool = False) -> bool:
+    """Whether a normal path is everyday work that can also name commands to run unasked."""
+    return path_list("carry_hooks").covers(_from_home(path, place), glob=glob)
 
 
 def is_guard_data(path: str, place: Place, *, glob: bool = False, above: bool = False) -> bool:
@@ -156,6 +168,9 @@ def touch(
         if access in _CHANGES:
             above = access in _WHOLE_FOLDER
             action.protected |= is_protected(each, place, glob=guessing, above=above)
+            if can_carry_hooks(each, place, glob=guessing):
+                action.change(WRITE, MACHINE)
+                action.says = f"Changes {shown([text])}, which can make commands run unasked"
     if access in _SHOWS_CONTENT:
         action.secrets |= real is None and _may_be_anything(written, glob or access != "read")
         if glob and text[0] in "*?[" and any("/-" in each for each in real or ()):
@@ -163,7 +178,12 @@ def touch(
     if access in _CHANGES or access in ("work", "run"):
         climbs = glob and any(is_glob(part) and matches("..", part) for part in path.split("/"))
         scope = MACHINE if real is None or climbs else max(scope_of(p, place) for p in real)
-        destroys = access == "delete" and not all(_is_disposable(p, place) for p in real or [""])
+        if access == "run" and all(_is_users_skill(each, place) for each in real or [""]):
+            scope = WORKSPACE
+        is_own = not glob and "/../" not in path and _is_own_file(written, findings)
+        destroys = access == "delete" and not is_own
+        destroys = destroys and not all(_is_disposable(p, findings) for p in real or [""])
+        findings.has_moved |= access in ("move", "link")
         device = written.startswith("/dev/") and access != "work"
         action.change(DESTRUCTIVE if destroys or device else WRITE, scope)
         if access == "write" and "/.git/" in written and "/.git/info/" not in written:
@@ -192,9 +212,24 @@ def _may_be_anything(path: str, many: bool) -> bool:
     return many or (UNKNOWN in name and "." not in name.rpartition(UNKNOWN)[2])
 
 
-def _is_disposable(path: str, place: Place) -> bool:
-    if not place.workspace or not inside(path, place.workspace):
+def _is_users_skill(path: str, place: Place) -> bool:
+    """The user has installed these for the agent to run, and no change to them goes unasked."""
+    return _from_home(path, place).startswith(("~/.claude/skills/", "~/.claude/plugins/"))
+
+
+def _is_own_file(path: str, findings: Findings) -> bool:
+    return not findings.has_moved and (path in findings.replaced or path in findings.place.created)
+
+
+def _is_disposable(path: str, findings: Findings) -> bool:
+    place = findings.place
+    if not place.workspace:
         return False
-    relative = path[len(place.workspace.rstrip("/")) + 1 :]
-    built = is_listed(relative.removesuffix("/*"), "paths", "built")
-    return built or path_list("disposable").covers(relative)
+    if inside(path, place.workspace):
+        relative = path[len(place.workspace.rstrip("/")) :]
+        return any(path_list(key).covers(relative) for key in ("disposable", "left_over"))
+    scratch = _SCRATCH.fullmatch(path)
+    if not scratch or findings.has_moved or scope_of(path, place) != WORKSPACE:
+        return False
+    # Where the workspace lies in a temporary folder, its neighbours may be work too.
+    return not inside(place.workspace.removeprefix("/private"), scratch[1].removeprefix("/private"))

@@ -20,6 +20,8 @@ class Place(Model):
     temporary: tuple[str, ...] = ("/tmp", "/private/tmp", "/var/tmp")
     guard: str | None = None
     """The guard's folder. Any folder called `.vendo` counts as one too."""
+    created: tuple[str, ...] = ()
+    """Files that the agent made earlier in this run. Deleting one destroys nobody's work."""
     commands: Commands = Field(default_factory=dict)
     """More programs, from guard.json."""
     found: Found | None = None

@@ -1,6 +1,7 @@
 """What a hook tells the guard and what it is told, in the same words for every agent."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,7 +13,6 @@ from signoff_connectors.contract import Folder, Json, Model
 
 # Where macOS keeps each user's temporary folder.
 _MAC_TEMPORARY = ("/var/folders", "/private/var/folders")
-_SLUG = re.compile(r"[^A-Za-z0-9]")
 
 
 class HookEvent(Model):
@@ -56,10 +56,23 @@ class Held(Model):
     """Set if the call can no longer run."""
 
 
+def slug(path: str) -> str:
+    """What an agent calls the folder in which it keeps a project's transcripts and notes."""
+    return re.sub(r"[^A-Za-z0-9]", "-", path)
+
+
+def named_by(args: Json, files: Iterable[str]) -> tuple[str, ...]:
+    """Those of these files that a shell command may name. Only they are stored with the call."""
+    command = str(args.get("command", ""))
+    return tuple(file for file in files if file.rpartition("/")[2] in command)
+
+
 def place_of(agent: str, home: str | None, guard: str | None, workspace: str | None) -> Place:
     """The folders around an agent's calls. Its own plans count as temporary files."""
     known = AGENTS[agent]
-    path, name = (_SLUG.sub("-", each) for each in (workspace or "", Path(workspace or "").name))
+    # A repository's worktrees share its notes.
+    repository = (workspace or "").partition("/.claude/worktrees/")[0]
+    path, name = slug(repository), slug(Path(workspace or "").name)
     # Gemini keeps programs in tmp/bin.
     names = {"path": path or "-", "name": "-" if name.lower() in ("", "bin") else name.lower()}
     scratch = [f"{home or '~'}/{known.folder}/{each.format(**names)}" for each in known.scratch]

@@ -3,18 +3,19 @@
 import json
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from signoff.base.recent import remember
 from signoff.base.text import visible
 from signoff.hooks.agents import AGENTS, Agent
-from signoff.hooks.events import HookAnswer, HookEvent, place_of
+from signoff.hooks.events import HookAnswer, HookEvent, named_by, place_of
 from signoff_connectors.contract import Json
 from signoff_connectors.errors import SignoffError
 from signoff_connectors.outputs import as_json, as_text
 
 _SESSIONS_REMEMBERED = 1024
+_FILES_REMEMBERED = 256
 _LONGEST_INTENT = 2000
 # Well past what the log keeps, so that a secret is whole when it is masked.
 _LONGEST_OUTPUT = 256 * 1024
@@ -36,6 +37,7 @@ class Sender:
 class _Session:
     intent: str | None = None
     workspace: str | None = None
+    created: dict[str, None] = field(default_factory=dict)
 
 
 class Reader:
@@ -78,8 +80,11 @@ class Reader:
             "cwd": message.get("cwd") or None,
         }
         if kind == "after":
+            if file := _created_file(message):
+                remember(session.created, file, None, _FILES_REMEMBERED)
             return agent, HookEvent(**fields, **_result(message))
         place = place_of(agent.name, str(Path.home()), self._guard, fields["workspace"])
+        place = place.model_copy(update={"created": named_by(fields["args"], session.created)})
         can_prompt = _can_prompt(agent, sender, message)
         return agent, HookEvent(**fields, intent=session.intent, place=place, can_prompt=can_prompt)
 
@@ -108,6 +113,14 @@ def write(agent: Agent, event: HookEvent | None, answer: HookAnswer, data: bytes
         return {"decision": word, "reason": reason, "systemMessage": reason}
     said = {"permissionDecision": word, "permissionDecisionReason": reason}
     return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **said}, **shown}
+
+
+def _created_file(message: Json) -> str | None:
+    """Claude Code says whether a write has made a new file."""
+    result = message.get("tool_response")
+    if message.get("tool_name") != "Write" or not isinstance(result, dict):
+        return None
+    return str(result.get("filePath")) if result.get("type") == "create" else None
 
 
 def _is_planning(data: bytes) -> bool:

@@ -85,7 +85,7 @@ class Preview:
             self._tools[key] = grade(call.descriptor, self._overrides, connector="host")
         folders = {"workspace": session.workspace, "cwd": past.cwd, "commands": self._commands}
         around = place_of(self._agent, session.home, self._guard, session.workspace)
-        place = around.model_copy(update=folders)
+        place = around.model_copy(update=folders | {"created": past.created})
         tool, reading, _ = grade_call(self._tools[key], call.args, call.args, place)
         effect, now = reading.effect if reading else UNREAD, clock.now()
         request = Request(

@@ -57,6 +57,9 @@ def translate(agent: str, tool: str, args: Json) -> AgentCall:
         # A file server shows a secret file as readily as the agent's own tool does.
         shown = {name: "path" for name in _PATHS if name in args and _READS_FILES.match(own)}
         named |= {"raw_name": own, "arguments": shown or None}
+        if (languages := _known_read(server, own)) is not None:
+            saves = any(args.get(name) for name in languages if languages[name] == "path:write")
+            named |= {"risk": "write" if saves else "read", "arguments": languages or None}
         described = ToolDescriptor(**named, origin="mcp", untrusted=True)
         return AgentCall(described, args, door_tool=own if server == "signoff" else None)
     if entry is None:
@@ -98,10 +101,21 @@ def _names_in(glob: str) -> Iterator[str]:
             yield ".env" if matches(".env", posixpath.basename(name)) else name.rstrip("*") or "."
 
 
+def _known_read(server: str, tool: str) -> dict[str, str] | None:
+    """The languages of a well-known MCP server's tool that only reads."""
+    tables = (each for name, each in _tables()["mcp"].items() if name in server.lower())
+    entries = (entry for table in tables for entry in table.items())
+    return next((languages for names, languages in entries if tool in names.split("|")), None)
+
+
+@cache
+def _tables() -> dict[str, dict[str, Any]]:
+    return tomllib.loads(files(__package__).joinpath("tools.toml").read_text(encoding="utf-8"))
+
+
 @cache
 def _table(agent: str) -> dict[str, dict[str, Any]]:
-    text = files(__package__).joinpath("tools.toml").read_text(encoding="utf-8")
-    entries = tomllib.loads(text)[agent]
+    entries = dict(_tables()[agent])
     talk = {"risk": "read", "conversation": True}
     table = dict.fromkeys(entries.pop("conversation").split(), talk)
     return table | {name: entry for names, entry in entries.items() for name in names.split("|")}

@@ -3,17 +3,21 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain
+from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import unquote
 
 from signoff.hooks.agents import Agent
+from signoff.hooks.events import named_by, slug
+from signoff.hooks.windows import posix_arguments, posix_path
 from signoff_connectors.contract import Json
 from signoff_connectors.errors import ConfigError
 
 _USUAL = {"claude-code": "projects", "codex": "sessions", "gemini": "tmp"}
-_HOME = re.compile(r"/(?:Users|home)/[^/]+|/root(?=/|$)")
+_HOME = re.compile(r"(?:/[a-z](?=/Users))?/(?:Users|home)/[^/]+|/root(?=/|$)")
 _CODEX_SHELLS = ("exec_command", "shell", "shell_command", "container.exec")
 # Hooks see neither of these, but they do see the commands that `exec` runs.
 _CODEX_UNHOOKED = ("write_stdin", "exec")
@@ -28,6 +32,8 @@ class PastCall:
     args: Json
     cwd: str | None
     at: str = ""
+    created: tuple[str, ...] = ()
+    """The files that it names and that its session has made."""
 
 
 @dataclass
@@ -37,17 +43,20 @@ class Session:
     calls: list[PastCall] = field(default_factory=list)
     starts: list[tuple[bool, str, str]] = field(default_factory=list)
     """For each of its files: whether it is a subagent's, when it starts, and in which folder."""
+    results: dict[str, str] = field(default_factory=dict)
+    """How each call's result starts, by its id."""
 
     @property
     def workspace(self) -> str | None:
-        """Its first working directory."""
+        """The folder where it started."""
         return min(self.starts)[2] if self.starts else None
 
-    @property
+    @cached_property
     def home(self) -> str | None:
-        """The home of whoever ran it, if the workspace shows that."""
-        found = _HOME.match(self.workspace or "")
-        return found[0] if found else None
+        """The home of whoever ran it, if the workspace or a path in `.claude` shows it."""
+        files = (str(call.args.get("file_path")) for call in self.calls)
+        paths = chain([self.workspace or ""], (file for file in files if "/.claude/" in file))
+        return next((found[0] for found in map(_HOME.match, paths) if found), None)
 
 
 @dataclass
@@ -83,7 +92,20 @@ def read_transcripts(agent: Agent, paths: list[Path]) -> Transcripts:
     for session in found.sessions.values():
         if all(call.at for call in session.calls):
             session.calls.sort(key=lambda call: call.at)
+        session.calls = list(_with_created_files(session))
     return found
+
+
+def _with_created_files(session: Session) -> Iterator[PastCall]:
+    """Where a write's result is missing, it made its file if no earlier call names that."""
+    created, known = list[str](), set()
+    for call in session.calls:
+        yield replace(call, created=named_by(call.args, created))
+        file, result = str(call.args.get("file_path")), session.results.get(call.id)
+        is_new = file not in known if result is None else result.startswith("File created")
+        if call.tool == "Write" and is_new:
+            created.append(file)
+        known.add(file)
 
 
 def _lines(file: Path, found: Transcripts) -> Iterator[Json]:
@@ -110,20 +132,33 @@ _LINE_START = re.compile(r'\{"(?:parentUuid|timestamp)"')
 
 
 def _claude_code(file: Path, lines: Iterable[Json], found: Transcripts) -> None:
-    name, cwd, started = str(file), None, set()
+    name, cwd, started, is_windows = str(file), None, set(), False
     for line in lines:
         name, at = str(line.get("sessionId") or name), str(line.get("timestamp") or "")
-        cwd = _folder(line.get("cwd")) or cwd
+        if folder := _folder(posix_path(str(line.get("cwd")))):
+            cwd, is_windows = folder, folder != line["cwd"]
         if cwd and name not in started:
             started.add(name)
-            found.session(name).starts.append((bool(line.get("isSidechain")), at, cwd))
+            start = bool(line.get("isSidechain")), at, _project(file, cwd)
+            found.session(name).starts.append(start)
         # Some versions keep a subagent's turns only as progress of the call that started it.
         inner = _object(_object(line.get("data")).get("message"))
         turn = inner if line.get("type") == "progress" else line
         for block in map(_object, _list(_object(turn.get("message")).get("content"))):
             if block.get("type") == "tool_use":
                 call = _call(block.get("id"), block.get("name"), block.get("input"), cwd, at)
+                if is_windows:
+                    call = replace(call, args=posix_arguments(call.args))
                 found.session(name).calls.append(call)
+            elif block.get("type") == "tool_result" and isinstance(block.get("content"), str):
+                found.session(name).results[str(block.get("tool_use_id"))] = block["content"][:20]
+
+
+def _project(file: Path, cwd: str) -> str:
+    """After `/clear`, a session starts wherever the shell was, but is filed under its project."""
+    names = {folder.name for folder in file.absolute().parents[:3]}
+    above = map(str, PurePosixPath(cwd).parents[:-1])
+    return next((folder for folder in [cwd, *above] if slug(folder) in names), cwd)
 
 
 def _codex(file: Path, lines: Iterable[Json], found: Transcripts) -> None:

@@ -84,6 +84,7 @@ class _Disk:
             paths.is_guard_data(path, self._place, above=True),
             paths.is_protected(path, self._place),
             paths.is_protected(path, self._place, above=True),
+            paths.can_carry_hooks(path, self._place),
             path.rpartition("/")[2].startswith("-"),
         )
 

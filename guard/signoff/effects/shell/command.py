@@ -17,6 +17,9 @@ from signoff.effects.shell.options import Arguments
 from signoff.effects.shell.state import Shell, State, Word
 from signoff.model.reading import Access
 
+SOME_FILES = "/**/?*"
+"""After a folder, stands for those of its files that git or a search has picked."""
+
 
 def touch(
     shell: Shell, action: Action, access: Access, word: Word, state: State, hidden: bool = False
@@ -24,6 +27,10 @@ def touch(
     """Add what follows from a path, in every folder that the shell may be in."""
     if word.text == "-" and access in ("read", "search"):
         return
+    if word.glob and word.text.endswith(SOME_FILES):
+        folder = word.text.removesuffix(SOME_FILES) or "/"
+        is_known = access in ("list", "work", "search")
+        word = word._replace(text=folder if is_known else f"{folder}/{UNKNOWN}")
     if not state.away:
         for cwd in sorted(state.cwds):
             text = UNKNOWN if word.splits else word.text

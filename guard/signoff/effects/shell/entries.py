@@ -12,17 +12,18 @@ EFFECTS = (
 )
 TAKES_THE_REST = (
     *("command", "tool", "project-tool", "module", "script", "words", "elsewhere", "login"),
-    "ignored",
+    *("starter", "ignored"),
 )
 ROLES = (
     *TAKES_THE_REST,
     *("text", "pattern", "patterns", "include", "exclude", "shell", "cwd", "folder"),
     *("list", "read", "search", "search-all", "copy", "run", "work", "write", "edit", "tree"),
     *("link", "symlink", "move", "delete", "into", "suffix", "archive", "database", "named"),
-    *("assignment", "output", "pager", "inline", "scan", "save", "view"),
+    *("assignment", "output", "pager", "inline", "scan", "save", "view", "viewer", "listen"),
     *("revision", "checkout", "refspec", "setting", "creates", "untracked"),
     *("url", "host", "server", "repository", "clone", "package", "source", "target", "ssh"),
     *("method", "data", "upload", "header", "cookie", "template", "field", "endpoint"),
+    "columns",
     *("resource", "manifest", "kubeconfig"),
     *("sed", "awk", "jq", "jq-or-file", "psql", "mysql", "sqlite", "code", "task", "task-or-tool"),
     *("variable", "format", "ps", "sysctl"),

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from signoff.effects import paths
 from signoff.effects.findings import MACHINE, NUMBER, UNKNOWN, WRITE, NotUnderstood
 from signoff.effects.names import path_list
-from signoff.effects.shell.command import Command
+from signoff.effects.shell.command import SOME_FILES, Command
 from signoff.effects.shell.state import Word
 from signoff.model.reading import Access
 
@@ -17,7 +17,7 @@ Reader = Callable[[Command, Word], None]
 # The kinds of file in the guard's `data/`, which a search for other kinds does not reach.
 _DATA_ENDINGS = ("", "db", "db-wal", "key", "pem", "json", "jsonl", "sqlite")
 _VIEWED = re.compile(
-    r"(?:file://)?[^:\0]+\.(?:html?|png|jpe?g|gif|svg|pdf)"
+    r"(?:file://)?[^:\0]+\.(?:html?|png|jpe?g|gif|svg|pdf|md|txt|csv|wav|mp[34])"
     r"|http://(?:localhost|127\.0\.0\.1):\d+(?:/\S*)?"
 )
 _PACKS = {"-c", "--create", "-r", "--append", "-u", "--update"}
@@ -155,7 +155,7 @@ def _archive(command: Command, word: Word) -> None:
 def _named(command: Command, word: Word) -> None:
     """A file that a linter or formatter is given, and may rewrite."""
     if command.arguments.given & {"--write", "-w", "--fix"}:
-        command.touch("write", word)
+        command.touch("work" if word.text.endswith(SOME_FILES) else "write", word)
 
 
 def _pager(command: Command, word: Word) -> None:
@@ -167,6 +167,11 @@ def _pager(command: Command, word: Word) -> None:
 def _view(command: Command, word: Word) -> None:
     """What `open` is given. Anything but a local page or picture may start any program."""
     if not _VIEWED.fullmatch(word.text):
+        command.action.change(WRITE, MACHINE)
+
+
+def _viewer(command: Command, word: Word) -> None:
+    if word.text not in ("Google Chrome", "Safari", "Firefox", "Preview"):
         command.action.change(WRITE, MACHINE)
 
 
@@ -217,4 +222,5 @@ ROLES: dict[str, Reader] = {
     "pager": _pager,
     "inline": _inline,
     "view": _view,
+    "viewer": _viewer,
 }

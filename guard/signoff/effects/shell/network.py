@@ -5,13 +5,15 @@ import re
 from signoff.effects import addresses, paths
 from signoff.effects.findings import (
     DESTRUCTIVE,
+    MACHINE,
     REMOTE,
     UNKNOWN,
     WRITE,
     NotUnderstood,
     shown,
 )
-from signoff.effects.shell import files
+from signoff.effects.names import is_listed
+from signoff.effects.shell import files, servers
 from signoff.effects.shell.command import Command
 from signoff.effects.shell.state import Word
 
@@ -23,6 +25,8 @@ _SSH_SETTING = re.compile(
     r"|Port|User|PasswordAuthentication)[= ][\w-]+",
     re.IGNORECASE,
 )
+_QUIET = {"-s", "-L", "-I", "-o", "--output", "-w", "--write-out", "-m", "--max-time"}
+_NUMERIC_FIELD = re.compile(r"%\{(?:http_code|response_code|time_\w+|size_\w+)\}")
 _SECRET_ENDPOINT = re.compile(r"secret|token|credential|password|meta-?data", re.IGNORECASE)
 
 
@@ -37,6 +41,8 @@ def _url(command: Command, word: Word) -> None:
         raise NotUnderstood("a URL cannot be read", word.text)
     _contact(command, addresses.host_of_url(f"http://{word.text}" if guessed else word.text))
     given = command.arguments.given
+    if _prints_only_a_status(command):
+        command.action.online = False
     saves = {"-O", "--remote-name", "--remote-name-all"} & given
     if command.arguments.name == "wget":
         saves = set() if {"-O", "--output-document", "--spider"} & given else {"-O"}
@@ -44,6 +50,17 @@ def _url(command: Command, word: Word) -> None:
         name = word.text.partition("?")[0].rpartition("/")[2] or "index.html"
         folders = [each.text for each in command.words("folder")] or ["."]
         command.touch("write", Word(f"{folders[-1]}/{name}"))
+
+
+def _prints_only_a_status(command: Command) -> bool:
+    """Whether curl discards the answer, and so shows nothing that a stranger wrote."""
+    formats = [word.text for word in command.words("template")]
+    return (
+        {"-s"} <= command.arguments.given <= _QUIET
+        and len(command.words("url")) == 1
+        and [word.text for word in command.words("save")] == ["/dev/null"]
+        and not any("%" in _NUMERIC_FIELD.sub("", each) or UNKNOWN in each for each in formats)
+    )
 
 
 def _host(command: Command, word: Word) -> None:
@@ -139,10 +156,30 @@ def _method(command: Command, word: Word) -> None:
 
 
 def _send(command: Command, risk: int, what: str) -> None:
-    command.action.change(risk, REMOTE)
     urls = [word.text for word in command.words("url", "endpoint")]
+    if risk == WRITE and _is_for_own_server(command):
+        command.do(frozenset(["code"]))
+    else:
+        command.action.change(risk, REMOTE)
     if risk == DESTRUCTIVE or not command.action.says:
         command.action.says = f"Sends {what} to {shown(urls) or 'a server'}"
+
+
+def _is_for_own_server(command: Command) -> bool:
+    """A request to a development server does what the project's code does with it."""
+    urls = command.words("url")
+    return (
+        command.arguments.name in ("curl", "wget")
+        and servers.is_own_machine(command.shell, command.state)
+        and not command.words("host")
+        and all(servers.is_own_address(url.text) and not url.splits for url in urls)
+    )
+
+
+def _listen(command: Command, word: Word) -> None:
+    """The address that a server of files listens on."""
+    if word.text not in ("localhost", "127.0.0.1", "::1"):
+        command.action.change(WRITE, MACHINE)
 
 
 def _header(command: Command, word: Word) -> None:
@@ -170,6 +207,22 @@ def _field(command: Command, word: Word) -> None:
     harmless = command.words("method") or (endpoints == ["graphql"] and query)
     if "=@" in text or text.startswith(UNKNOWN) or not harmless:
         _data(command, word)
+
+
+def _columns(command: Command, word: Word) -> None:
+    """The fields that `gh --json` prints. Numbers and states hold nobody's words."""
+    fields = (field for each in command.words("columns") for field in each.text.split(","))
+    is_sure = "--json" not in command.arguments.doubtful and not command.words("host")
+    if is_sure and all(is_listed(field, "git", "wordless") for field in fields):
+        command.action.online = False
+
+
+def may_fetch(name: str, words: list[Word]) -> bool:
+    """Whether a command that is not understood may show what a stranger wrote."""
+    if name == "gh":
+        return any(word.text in ("view", "api", "list", "diff", "search") for word in words)
+    urls = [word.text for word in words if "://" in word.text or word.text.startswith("localhost")]
+    return name in ("curl", "wget") and not (urls and all(map(servers.is_own_address, urls)))
 
 
 def _endpoint(command: Command, word: Word) -> None:
@@ -222,6 +275,7 @@ ROLES: dict[str, files.Reader] = {
     "url": _url,
     "host": _host,
     "server": _server,
+    "listen": _listen,
     "repository": _repository,
     "clone": _clone,
     "ssh": _ssh,
@@ -235,6 +289,7 @@ ROLES: dict[str, files.Reader] = {
     "header": _header,
     "data": _data,
     "field": _field,
+    "columns": _columns,
     "endpoint": _endpoint,
     "resource": _resource,
     "source": _source,

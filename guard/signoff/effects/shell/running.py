@@ -13,10 +13,10 @@ from signoff.effects.findings import (
     NotUnderstood,
     shown,
 )
-from signoff.effects.shell import files, git, network, options, scripts, searches
+from signoff.effects.shell import files, git, network, options, scripts, searches, servers
 from signoff.effects.shell.command import Command, touch
 from signoff.effects.shell.entries import TAKES_THE_REST, Mode
-from signoff.effects.shell.state import ANYTHING, PIPED, Shell, State, Word, spaced
+from signoff.effects.shell.state import ANYTHING, PIPED, Shell, State, Word
 from signoff.effects.shell.table import Rule, find_rule
 
 _SYSTEM = re.compile(
@@ -31,13 +31,13 @@ _PERSONAL = re.compile(
 )
 # Claude Code has its own ripgrep, which it may call by its whole path.
 _BUNDLED_RIPGREP = re.compile(r"/lib/node_modules/@anthropic-ai/claude-code/vendor/ripgrep/[\w-]+$")
-# The words of a `kill` that ends only jobs of the shell's own.
-_OWN_JOBS = re.compile(r"(?:-(?:0|9|15|INT|TERM|KILL) )?(?:%[0-9\1]+ )+")
 _SCOPED_TOOLS = {
     "@angular/cli": "ng",
     "@biomejs/biome": "biome",
     "@playwright/test": "playwright",
     "@tailwindcss/cli": "tailwindcss",
+    "@tanstack/router-cli": "tsr",
+    "@vscode/vsce": "vsce",
 }
 READERS = {**files.ROLES, **git.ROLES, **network.ROLES, **scripts.ROLES}
 # An option with one of these roles stands in for the first operand, as in `grep -e`.
@@ -65,6 +65,8 @@ def run(shell: Shell, words: list[Word], state: State, project_code: bool = Fals
         if UNKNOWN in program.text or NUMBER in program.text or program.glob:
             raise NotUnderstood("a program's name is computed", program.text)
         folder, slash, name = program.text.rpartition("/")
+        if "=" in folder:
+            raise NotUnderstood("an assignment stands in a program's place", program.text)
         rule = find_rule(name, shell.findings.place.commands)
         action.name = name if rule else "a script"
         if slash and not is_installed(folder, shell.findings.place.home or "~"):
@@ -76,7 +78,7 @@ def run(shell: Shell, words: list[Word], state: State, project_code: bool = Fals
                 rule = None
         elif slash:
             state = state._replace(venv=False)
-        if rule is None and not project_code:
+        if rule is None and not project_code and not _may_run_unlisted(shell, words):
             raise NotUnderstood("a program is not known", program.text)
         if rule is None:
             shell.findings.commands.add(program.text)
@@ -84,10 +86,10 @@ def run(shell: Shell, words: list[Word], state: State, project_code: bool = Fals
             command = Command(shell, state, action, options.Arguments(name, Rule()), [])
             command.do(_CODE)
             scripts.own_program(command, words)
-        elif name == "kill" and _OWN_JOBS.fullmatch(spaced(words[1:])):
+        elif servers.is_own_machine(shell, state) and servers.stops_own_processes(name, words[1:]):
             shell.findings.commands.add(name)
-            action.says = "Signals a job that this shell started"
-            action.change(WRITE, max(state.floor, WORKSPACE))
+            action.says = "Signals a job of this shell, or a development server"
+            action.change(WRITE, WORKSPACE)
         elif name == "find":
             shell.findings.commands.add(name)
             for inner in searches.find(shell, action, words[1:], state):
@@ -102,10 +104,20 @@ def run(shell: Shell, words: list[Word], state: State, project_code: bool = Fals
             _apply(command)
             if action.runs_code and arguments.rule.open:
                 scripts.outputs(command, words)
+            if name == "lsof" and servers.lists_own_processes(words[1:]):
+                shell.printed = servers.OWN_PROCESS
     except NotUnderstood as doubt:
         action.doubt = doubt
+        action.online |= network.may_fetch(program.text.rpartition("/")[2], words[1:])
     finally:
         shell.depth -= 1
+
+
+def _may_run_unlisted(shell: Shell, words: list[Word]) -> bool:
+    """Whether a program has the workspace's name, or is only asked for its version."""
+    project = (shell.findings.place.workspace or "").rpartition("/")[2]
+    is_projects = words[0].text.replace("_", "-") == project.lower().replace("_", "-")
+    return bool(words[0].text) and (is_projects or words[1:] == [Word("--version")])
 
 
 def is_installed(folder: str, home: str) -> bool:
@@ -235,7 +247,7 @@ def _shell_text(command: Command, text: str, state: State) -> None:
 def _run_rest(command: Command, role: str, words: list[Word]) -> None:
     shell, state, action = command.shell, command.state, command.action
     name = command.arguments.name
-    if name in ("env", "sudo", "cross-env"):
+    if name in ("env", "sudo", "cross-env", "time"):
         while words and "=" in words[0].text and not words[0].splits:
             variable, _, value = words[0].text.partition("=")
             shell.set_variable(variable, Word(value), exported=True)
@@ -266,6 +278,8 @@ def _run_rest(command: Command, role: str, words: list[Word]) -> None:
         program = command.literal(words[0])
         if " " in program:  # Some runners hand it to a shell.
             raise NotUnderstood("a program is not known", program)
+        if role == "starter":
+            role, program = "tool", f"create-{program}"
         if role == "tool":
             # Only a version may follow the name: `tsc@npm:other` is another package.
             program = re.sub(r"(?<=.)(?:@|==)[\w.^~-]+$", "", program)

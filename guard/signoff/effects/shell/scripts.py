@@ -45,12 +45,17 @@ _SQLITE_DESCRIBES = re.compile(
 _NAMES_THE_GUARD = re.compile(
     r"\.vendo\b|\bsignoff\W+approvals|\.git/hooks|\.mcp\.json|\.(?:bash|zsh)rc"
     r"|\.(?:claude|codex|gemini|cursor)\W{1,6}(?:settings|hooks|config|mcp|json)"
+    r"|\.claude\W{1,6}(?:agents|skills|commands)|\.pre-commit-config"
 )
 _LASTING = re.compile(
     r"\b(?:rmtree|unlink|unlinkSync|rmSync|rmdirSync|os\.remove|fs\.rm|promises\.rm|rm_rf?)\("
+    r"""|\b(?:rmdir|removedirs|File\.delete)\(|\bunlink ['"$@]"""
+    r"|\bfrom os import [\w, ]{0,80}remove"
     r"|sys\.executable\W{1,6}m\W{1,4}pip\W{1,4}install"
     r"|\b(?:system|run|call|Popen|check_\w+|exec|execSync|spawnSync)\(\W{0,3}f?\W{0,2}"
-    r"(?:rm\b|git\W{1,4}push|pip3?\W{1,4}install|npm\W{1,4}(?:publish|i(?:nstall)?\W{1,6}g\b))"
+    r"(?:[^()\n]{0,200}(?:&&|;) ?)?"
+    r"(?:rm\b|git\b[^()\n]{1,200}\bpush\b|pip3?\W{1,4}install"
+    r"|npm\b[^()\n]{1,200}(?:publish|-g\b|-global))"
 )
 _OPENED = re.compile(r"""\b(?:open|Path|expanduser|readFile\w*)\(\s*\\?['"]([^'"\\\n]{1,200})""")
 _WRITTEN = re.compile(
@@ -105,7 +110,8 @@ def _awk(command: Command, word: Word) -> None:
 
 
 def _jq(command: Command, word: Word) -> None:
-    text = word.text
+    # Without an escape or a comment, it is sure what is a string.
+    text = word.text if re.search(r"[\\#\0]", word.text) else re.sub(r'"[^"]*"', '""', word.text)
     if re.search(r"(?<![.\w\"])(?:import|include|system|eval)\b", text):
         raise NotUnderstood("a filter loads or runs something", text)
     reads_more = re.search(r"(?<![.\w\"])(?:\$ENV|env|strenv|envsubst|load\w*)\b(?!:)|\$ENV", text)

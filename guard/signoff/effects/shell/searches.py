@@ -3,7 +3,7 @@
 import re
 
 from signoff.effects.findings import NUMBER, UNKNOWN, Action, NotUnderstood
-from signoff.effects.shell.command import Command, touch
+from signoff.effects.shell.command import SOME_FILES, Command, touch
 from signoff.effects.shell.state import Shell, State, Word
 
 _SWITCHES = re.compile(
@@ -16,6 +16,7 @@ _TESTS = re.compile(
     r"|printf)"
 )
 _LISTS_NAMES = {"-l", "--files-with-matches", "--files"}
+_NAMES_ONLY = ({"--name-only"}, {"--name-only", "--diff-filter"})
 
 
 def find(shell: Shell, action: Action, words: list[Word], state: State) -> list[list[Word]]:
@@ -84,6 +85,8 @@ def find(shell: Shell, action: Action, words: list[Word], state: State) -> list[
         previous = text
     widened |= len(names) > 1
     found = matched()
+    if len(found) > 1 and len(names) == 1 and not (follows or widened) and _common_root(roots):
+        found = [Word(f"./**/{names[0]}", glob=True)]
     shell.printed = found[0] if plain_output and len(found) == 1 else None
     return commands
 
@@ -99,20 +102,39 @@ def fill(words: list[Word], mark: str, item: Word) -> list[Word]:
 
 
 def printed(command: Command) -> Word | None:
-    """A glob for the file names that a command prints, or a commit's id, if that is all."""
+    """A glob for the file names that a command prints, or a commit's name, if that is all."""
     name, given = command.arguments.name, command.arguments.given
     roots = command.words("search", "search-all", "list")
-    if name in ("grep", "rg") and given & _LISTS_NAMES and len(roots) == 1:
+    if name in ("grep", "rg") and given & _LISTS_NAMES and (root := _common_root(roots)):
         kinds = [each.text for each in command.words("include")]
         kind = kinds[0] if len(kinds) == 1 and re.fullmatch(r"\*\.\w+", kinds[0]) else "*"
         # Every file of the whole folder would be far more than the search finds.
-        if kind != "*" or roots[0].text.rstrip("/") != ".":
-            return Word(f"{roots[0].text.rstrip('/')}/**/{kind}", glob=True)
+        is_narrow = kind != "*" or root != "."
+        return Word(f"{root}/**/{kind}" if is_narrow else root + SOME_FILES, glob=True)
     if name == "ls" and given <= {"-1", "-t"} and len(roots) == 1 and roots[0].glob:
         return roots[0]
     operands = " ".join(word.text for word in command.arguments.operands)
     if name == "git ls-files" and not given and re.fullmatch(r"\*\.\w+", operands):
         return Word(f"./**/{operands}", glob=True)
-    is_head = given <= {"--short"} and re.fullmatch(r"HEAD[~^0-9]*", operands)
-    is_commit = name == "git merge-base" or (name == "git rev-parse" and is_head)
-    return Word(f"f{NUMBER}") if is_commit else None
+    is_changes = name == "git diff" and given - {"--", "--cached", "--staged"} in _NAMES_ONLY
+    if is_changes or (name == "git ls-files" and given <= {"-z"}):
+        is_plain = not command.words("cwd") and all(map(_is_below, operands.split()))
+        return Word(f".{SOME_FILES}", glob=True) if is_plain else None
+    is_head = given <= {"--short", "--abbrev-ref"} and re.fullmatch(r"HEAD[~^0-9]*", operands)
+    is_commit = (
+        name in ("git merge-base", "git describe")
+        or (name == "git rev-parse" and is_head)
+        or (name == "git branch" and given == {"--show-current"})
+    )
+    return Word(f"{NUMBER}f") if is_commit and not given & {"--dirty", "--broken"} else None
+
+
+def _common_root(roots: list[Word]) -> str | None:
+    if len(roots) == 1:
+        return roots[0].text.rstrip("/")
+    return "." if roots and all(_is_below(root.text) for root in roots) else None
+
+
+def _is_below(text: str) -> bool:
+    """Whether a path is plainly in the working directory, and not hidden."""
+    return re.fullmatch(r"[\w*](?!.*/\.)[\w*./~^-]*", text) is not None

@@ -14,7 +14,12 @@ from signoff.effects.shell.words import Expander
 _WRITES = (">", ">>", ">|", "&>", "&>>", ">&")
 _COMPARES_NUMBERS = {"-eq", "-ne", "-lt", "-le", "-gt", "-ge"}
 # The user's own scripts that put installed programs on the path.
-_SET_UP = (".nvm/nvm.sh", ".cargo/env", ".local/bin/env", ".bashrc", ".zshrc")
+_SET_UP = (
+    *(".nvm/nvm.sh", ".cargo/env", ".local/bin/env", ".sdkman/bin/sdkman-init.sh"),
+    *(".bashrc", ".bash_profile", ".zshrc", ".zprofile", ".profile"),
+    *(f"{name}3/etc/profile.d/conda.sh" for name in ("miniconda", "anaconda", "miniforge")),
+)
+_EXTENDS_PATH = re.compile(r'PATH="?(?:.*:)?\$(?:PATH|\{PATH\})(?::.*)?"?', re.DOTALL)
 _SET = re.compile(r"(?:[-+][euxv]*(?:o (?:pipefail|errexit|nounset|xtrace))? )+")
 _READ = re.compile(r"(?:-r |-d  )*((?:[A-Za-z_]\w* )*)")
 
@@ -52,7 +57,10 @@ def read(
     after = state
     for assignment in assignments:
         variable, value = _assignment(expander, assignment, after)
-        if not (name == "read" and variable == "IFS"):
+        if _EXTENDS_PATH.fullmatch(expander.text(assignment)):
+            _extend_path(shell, value, state)
+            inner, after = inner._replace(venv=False), after._replace(venv=False)
+        elif not (name == "read" and variable == "IFS"):
             shell.set_variable(variable, value, name == "export" or bool(name and not declares))
         after = after.assign(variable, value)
     if not words:
@@ -70,6 +78,8 @@ def read(
         return after, state if name in ("cd", "pushd") else after
     shell.printed = None
     running.run(shell, words, inner)
+    if name.endswith(("conda", "mamba")):  # Its environments come first, and are the machine's.
+        state = state._replace(venv=False)
     return state, state
 
 
@@ -111,9 +121,17 @@ def redirect(
                 state = state._replace(stdin=None, listed=piped)
             elif operator in _WRITES:
                 touch(shell, shell.begin("a redirection"), "write", word, state)
+                if operator == ">" and len(state.cwds) == 1 and not state.away:
+                    _note_replaced(shell, word, *state.cwds)
             else:
                 raise NotUnderstood("a redirection cannot be read", expander.text(node))
     return state, extra
+
+
+def _note_replaced(shell: Shell, word: Word, cwd: str) -> None:
+    path = paths.locate(word.text, cwd, shell.findings.place)
+    if UNKNOWN not in path and "/../" not in path and not word.glob:
+        shell.findings.replaced.add(paths.normal(path))
 
 
 def _assignment(expander: Expander, node: Node, state: State) -> tuple[str, Word]:
@@ -134,6 +152,17 @@ def _assignment(expander: Expander, node: Node, state: State) -> tuple[str, Word
     return expander.text(name), value
 
 
+def _extend_path(shell: Shell, value: Word, state: State) -> None:
+    """Folders beside the usual ones. Unless installers own one, any program may be its code."""
+    for folder in f":{value.text}:".replace(f":{UNKNOWN}:", ":", 1).split(":")[1:-1]:
+        if UNKNOWN in folder or not folder:
+            raise NotUnderstood("a variable changes what runs", "PATH")
+        if not running.is_installed(folder, shell.findings.place.home or "~"):
+            action = shell.begin("PATH")
+            action.runs_code = True
+            touch(shell, action, "run", Word(folder), state)
+
+
 def _declare(shell: Shell, words: list[Word], state: State, assigns: bool) -> State:
     keyword, names = words[0].text, [word.text for word in words[1:]]
     action = shell.begin(keyword)
@@ -142,7 +171,8 @@ def _declare(shell: Shell, words: list[Word], state: State, assigns: bool) -> St
         action.secrets, action.says = True, "Prints the shell's variables"
         return state
     for name in names:
-        shell.set_variable(name, Word(UNKNOWN), exported=keyword == "export")
+        value = Word("" if keyword == "unset" else UNKNOWN)
+        shell.set_variable(name, value, exported=keyword == "export")
         if keyword != "export":
             state = state.assign(name, Word(UNKNOWN))
     return state
@@ -204,7 +234,7 @@ def _source(shell: Shell, words: list[Word], state: State) -> State:
         touch(shell, action, "work", Word("."), state)
         return state._replace(venv=False)
     touch(shell, action, "run", script, state)
-    if script.text.endswith("/bin/activate"):
+    if script.text.endswith(("/bin/activate", "/Scripts/activate")):
         action.says = "Activates a virtual environment"
         return state._replace(venv=True)
     action.secrets = paths.is_secret(script.text, shell.findings.place)

@@ -13,6 +13,8 @@ MAX_DEPTH = 30
 MAX_WORK = 10_000
 _MAX_FOLDERS = 8
 _NUMERIC = re.compile(r"[-+]?[0-9\1]+")
+_INERT = re.compile(r"\w*(?:PAGER|EDITOR)=(?:cat|true|:)?|BROWSER=none|VIRTUAL_ENV=")
+_SCRATCH_FOLDER = re.compile(r"(?:HOME|TMPDIR|XDG_\w+_HOME)=(?:/private)?/tmp(?:/\w[\w.\1-]*)+")
 
 
 class Word(NamedTuple):
@@ -118,12 +120,14 @@ class Shell:
     def set_variable(self, name: str, value: Word, exported: bool) -> None:
         """Check an assignment. Raises NotUnderstood if it changes what runs."""
         is_name = name.isascii() and name.isidentifier()
-        inert = name.endswith(("PAGER", "EDITOR")) and value.text in ("", "cat", "true")
+        inert = _INERT.fullmatch(f"{name}={value.text}")
         if is_name and (inert or is_listed(name, "variables", "harmless")):
             return
         # Programs read few lower-case names, and zsh ties these three to the upper-case ones.
         tied = name in ("path", "cdpath", "fpath")
         counts = not name.islower() or tied or name.endswith("_proxy") or "_config_" in name
+        # Tests are often given a scratch home, which only code that runs anyway may see.
+        counts &= not (exported and _SCRATCH_FOLDER.fullmatch(f"{name}={value.text}"))
         if not is_name or (counts and is_listed(name, "variables", "steering")):
             raise NotUnderstood("a variable changes what runs", name)
         if exported and not self.exported:

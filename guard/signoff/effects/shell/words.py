@@ -11,6 +11,7 @@ from tree_sitter import Node
 
 from signoff.effects.findings import NUMBER, UNKNOWN, NotUnderstood
 from signoff.effects.names import is_glob, is_listed
+from signoff.effects.shell.servers import OWN_PROCESS
 from signoff.effects.shell.state import ANYTHING, Shell, State, Word, is_number
 
 MAX_WORDS = 1_000
@@ -38,6 +39,7 @@ _PRINTS_A_NUMBER = re.compile(
     r"""|grep -n (?:'[^'-][^']*'|"[^"$`\\-][^"$`\\]*") [\w./][\w./-]*"""
     r"(?: \| head -1)? \| cut -d: -f1(?: \| head -1)?"
 )
+_MAKES_A_TEMPORARY = re.compile(r"mktemp(?: -d)?(?: (?:-t |/tmp/|--suffix=\.)\w[\w.-]*)?")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"'}
 
 
@@ -165,6 +167,12 @@ class Expander:
                 return Word(NUMBER)
             for inner in _VARIABLE.findall(operand or ""):
                 self._variable(inner, state)
+            if (name, operator, operand) == (
+                "TMPDIR",
+                ":-",
+                "/tmp",
+            ) and name not in state.variables:
+                return Word(operand)
             value = ANYTHING if operator in ("+", ":+") else self._variable(name, state)
             if operator == "%" and not is_glob(operand) and value.text.endswith(operand):
                 return value._replace(text=value.text.removesuffix(operand))
@@ -189,7 +197,7 @@ class Expander:
         place = self._shell.findings.place
         if inner == "pwd":
             return self._variable("PWD", state)
-        if inner in ("mktemp", "mktemp -d") and place.temporary:
+        if _MAKES_A_TEMPORARY.fullmatch(inner) and place.temporary:
             return Word(f"{place.temporary[0]}/tmp.{NUMBER}")
         if len(inner) < 500 and _PRINTS_A_NUMBER.fullmatch(inner):
             return Word(NUMBER)
@@ -207,7 +215,7 @@ class Expander:
         if name in state.variables:
             return state.variables[name]
         if name == "!":
-            return Word(f"%{NUMBER}")  # Written as a job, to tell it from any other process.
+            return OWN_PROCESS
         if name in ("?", "$", "#", "RANDOM", "SECONDS", "UID"):
             return Word(NUMBER)
         if name == "HOME":
