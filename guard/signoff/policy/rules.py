@@ -5,8 +5,9 @@ import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from functools import lru_cache
 from typing import Literal
 
 import cedarpy
@@ -127,6 +128,13 @@ class _Statement:
     line: int
 
     def parse(self, default_id: str) -> Rule:
+        try:
+            rule = _parse_alone(self._through(-1))
+        except ConfigError:
+            rule = self.parse_afresh()  # For the fault's place in the file.
+        return replace(rule, id=rule.id or default_id, line=self.line)
+
+    def parse_afresh(self) -> Rule:
         self._refuse_deep_nesting()
         try:
             document = cedarpy.policies_to_json_str(self._through(-1))
@@ -141,7 +149,7 @@ class _Statement:
             notes = policy.get("annotations", {})
             resource = policy["resource"].get("entity", {})
             rule = Rule(
-                id=notes.get("id") or default_id,
+                id=notes.get("id") or "",
                 line=self.line,
                 effect=policy["effect"],
                 condition=read_condition(policy),
@@ -217,6 +225,12 @@ class _Statement:
             return f". {_ADVICE[word]}"
         close = "" if word in _KEYWORDS else suggestion(word, _KEYWORDS)
         return close and f".{close}"
+
+
+@lru_cache(maxsize=2000)
+def _parse_alone(text: str) -> Rule:
+    """Remembered, since each version of a file has mostly the rules of the one before."""
+    return next(_statements(text, "")).parse_afresh()
 
 
 def _fault(beginning: str) -> str | None:
