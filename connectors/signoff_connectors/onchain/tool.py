@@ -1,6 +1,8 @@
 """A tool is declared as the model of its arguments. Its docstring is its description."""
 
 import inspect
+import json
+from functools import lru_cache
 from typing import Annotated, Any, ClassVar
 
 from pydantic import Field, StrictInt
@@ -31,6 +33,12 @@ class _Untitled(GenerateJsonSchema):
         return False
 
 
+@lru_cache(maxsize=256)
+def _schema_text(model: type[Model]) -> str:
+    """Remembered, since opening a guard with any plugin lists every shipped tool more than once."""
+    return json.dumps(model.model_json_schema(schema_generator=_Untitled))
+
+
 class Tool(Model):
     """The arguments of a tool. A subclass's docstring is part of the tool's pinned definition."""
 
@@ -41,7 +49,7 @@ class Tool(Model):
     @classmethod
     def input_schema(cls) -> Json:
         """Return the JSON Schema of the arguments."""
-        schema = cls.model_json_schema(schema_generator=_Untitled)
+        schema = json.loads(_schema_text(cls))
         return {key: part for key, part in schema.items() if key not in ("title", "description")}
 
     @classmethod
