@@ -8,6 +8,7 @@ site-packages and may import only the standard library.
 import ctypes
 import json
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -52,23 +53,29 @@ def _signal_survivors(group: int, number: int) -> bool:
     return found
 
 
-def _end_survivors(group: int) -> None:
+def _pause(wakeups: int) -> None:
+    """Sleep until the next poll, or until a signal says that something has happened."""
+    if select.select([wakeups], [], [], _POLL_SECONDS)[0]:
+        os.read(wakeups, 1024)
+
+
+def _end_survivors(group: int, wakeups: int) -> None:
     for first, then in ((signal.SIGTERM, 0), (signal.SIGKILL, signal.SIGKILL)):
         deadline = time.monotonic() + _GRACE_SECONDS
         alive = _signal_survivors(group, first)
         while alive and time.monotonic() < deadline:
-            time.sleep(_POLL_SECONDS)
+            _pause(wakeups)
             alive = _signal_survivors(group, then)
         if not alive:
             return
 
 
-def _wait_for_the_end(server: int, host: int, signals: list[int]) -> str | None:
+def _wait_for_the_end(server: int, host: int, signals: list[int], wakeups: int) -> str | None:
     """Returns how the server ended, or None if it has yet to be stopped."""
     while not signals and os.getppid() == host:
         if (code := _reap().get(server)) is not None:
             return f"exit code {code}" if code >= 0 else f"killed by signal {-code}"
-        time.sleep(_POLL_SECONDS)
+        _pause(wakeups)
     return None
 
 
@@ -78,6 +85,10 @@ def main() -> None:
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda received, _frame: signals.append(received))
+    wakeups, waker = os.pipe()
+    os.set_blocking(waker, False)
+    signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
     if sys.platform == "linux":
         # Descendants that leave the process group then become our children when orphaned.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -90,8 +101,8 @@ def main() -> None:
     os.dup2(nothing, 0)
     os.dup2(nothing, 1)
 
-    ending = _wait_for_the_end(server.pid, plan["host"], signals)
-    _end_survivors(server.pid)
+    ending = _wait_for_the_end(server.pid, plan["host"], signals, wakeups)
+    _end_survivors(server.pid, wakeups)
     if plan["cleanup"]:
         # In its own session it finishes even if this script is killed for taking too long.
         with suppress(OSError, subprocess.TimeoutExpired):
