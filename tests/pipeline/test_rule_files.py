@@ -1,5 +1,6 @@
 """A half-written or missing policy or overrides file never loosens the rules."""
 
+import asyncio
 import json
 import sys
 
@@ -7,6 +8,7 @@ import pytest
 
 from signoff import NotAllowed, ToolCall
 from signoff.base.digests import sha256
+from signoff.cli.checks import examine
 from signoff.policy import DEFAULT_POLICY
 from signoff_connectors.errors import ConfigError
 from tests.support.billing import ALICE, ALLOW_ALL, BOB, Shop, events, refund
@@ -117,6 +119,17 @@ async def test_a_missing_file_never_loosens(shop, skip_ahead, tmp_path, name):
 
     kept.rename(shop.folder / name)
     assert (await statuses(guard), guard.internals.broken_files) == (("blocked", "ok"), {})
+
+
+def test_a_folder_is_not_examined_by_the_database_of_the_last_command(cli, tmp_path):
+    other, ours = Shop(tmp_path / "other", None), Shop(tmp_path / "ours", None)
+    other.policy(NO_READS)
+    cli("--dir", other.folder, "tools")
+
+    async def errors():
+        return [each.message async for each in examine(ours.folder) if each.status == "error"]
+
+    assert asyncio.run(errors()) == []
 
 
 def test_only_a_reset_gives_up_the_rules_of_missing_files(cli, tmp_path):

@@ -105,20 +105,23 @@ def with_inbox(work: Callable[["Inbox"], Awaitable[T]]) -> T:
     return with_guard(lambda guard: work(guard.approvals))
 
 
-def open_store(*, may_create: bool = False) -> tuple["Store", "Settings", str]:
-    """Open the project's database alone, with no policy or connector. Returns its URL too."""
+def open_store(
+    of: "Project | None" = None, *, may_create: bool = False
+) -> tuple["Store", "Settings", str]:
+    """Open a project's database alone, with no policy or connector. Returns its URL too."""
     from signoff.config.settings import database_url, read_settings
     from signoff.store import Store
     from signoff.store.database import database_at
 
-    settings = read_settings(project())
-    url = database_url(project(), settings)
-    database = database_at(url, options.folder)
+    of = of or project()
+    settings = read_settings(of)
+    url = database_url(of, settings)
+    database = database_at(url, of.folder)
     if database.is_local and not Path(database.name).exists():
-        if not (may_create and options.folder.is_dir()):
+        if not (may_create and of.folder.is_dir()):
             raise NotFound(f"There is no audit log at {database.name}. Name the folder with --dir")
-        project().make_data_folder()
-    return Store(url, options.folder), settings, url
+        of.make_data_folder()
+    return Store(url, of.folder), settings, url
 
 
 def local_user(tenant: str = "") -> "Principal":

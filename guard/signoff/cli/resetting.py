@@ -47,7 +47,7 @@ def lost_files(project: "Project") -> list[Path]:
     missing = {kind: file for kind, file in files.items() if not os.path.lexists(file)}
     if missing:
         # Without a database there is no last version. Other faults are for the caller to meet.
-        with suppress(SignoffError), closing(common.open_store()[0]) as store:
+        with suppress(SignoffError), closing(common.open_store(project)[0]) as store:
             with store.snapshot() as db:
                 settled = last_settled(db, os.path.realpath(project.folder)) or {}
             return [file for kind, file in missing.items() if kind in settled]
