@@ -7,9 +7,8 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.installed
 	$(BIN)/signoff demo
 
-# xdist would put the files with the fewest tests last, and those are the slowest.
 test: $(VENV)/.installed
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest -n auto $(ARGS)
 
 # The same tests, with every long campaign at its full size.
 soak: dev

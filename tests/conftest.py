@@ -25,14 +25,10 @@ pytest_plugins = [
     "tests.support.command_line",
     "tests.support.billing",
     "tests.support.databases",
+    "tests.support.scheduling",
+    "tests.support.syncing",
     "tests.support.warm",
 ]
-
-
-@pytest.hookimpl(optionalhook=True)
-def pytest_xdist_auto_num_workers():
-    """One more than the cores, since many tests wait for a lease or a timeout."""
-    return os.cpu_count() + 1
 
 
 def pytest_collection_finish():

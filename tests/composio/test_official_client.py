@@ -5,11 +5,14 @@ import pytest
 from tests.composio.standin import KEY, VERSION, rate_limit
 from tests.support import needs
 
-official = needs.module("composio_client")
+
+@pytest.fixture
+def official():
+    return needs.module("composio_client")
 
 
 @pytest.fixture
-def client(composio):
+def client(composio, official):
     with official.Composio(
         api_key=KEY, base_url=composio.url, max_retries=0, _strict_response_validation=True
     ) as client:
@@ -42,7 +45,7 @@ def test_the_official_client_connects_executes_and_disconnects(client, composio)
     assert client.connected_accounts.delete(account.id, revoke_on_delete=True).success
 
 
-def test_the_official_client_recognises_the_errors(client, composio):
+def test_the_official_client_recognises_the_errors(official, client, composio):
     for slug, name in [
         ("GMAIL_SEND_EMAIL", "ActionExecute_ConnectedAccountNotFound"),
         ("GMAIL_NOTHING", "Tool_ToolNotFound"),
@@ -55,7 +58,7 @@ def test_the_official_client_recognises_the_errors(client, composio):
         client.tools.list()
 
 
-def test_the_strict_client_would_refuse_a_reply_of_the_wrong_shape(client, composio):
+def test_the_strict_client_would_refuse_a_reply_of_the_wrong_shape(official, client, composio):
     del composio.tools[0]["version"]
     with pytest.raises(official.APIResponseValidationError):
         client.tools.list()

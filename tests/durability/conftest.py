@@ -2,6 +2,7 @@ import pytest
 
 from tests.durability.host import Host, Site
 from tests.durability.replica import Replica
+from tests.support.databases import PostgresServer, for_one_test
 
 
 class Stage:
@@ -41,7 +42,10 @@ async def stage(tmp_path):
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def new_database(request):
-    """Makes empty databases of each kind. None is the default SQLite file in the site's folder."""
-    if request.param == "sqlite":
-        return lambda: None
-    return request.getfixturevalue("postgres").new_database
+    """Makes databases of each kind. None is the default SQLite file in the site's folder."""
+
+    def make(*, empty=False):
+        how = PostgresServer.new_database if empty else PostgresServer.migrated_database
+        return None if request.param == "sqlite" else for_one_test(request, how)
+
+    return make

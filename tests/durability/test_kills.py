@@ -13,6 +13,7 @@ from tests.support.soak import scaled
 
 LIMITS = [{"sum": "amount", "tools": ["billing_refund"], "max": 10**9, "window": "1h"}]
 PAST_THE_LEASE = 60
+LIVES = scaled(3, soak=10)
 
 LANDMARKS = {
     *(
@@ -36,7 +37,7 @@ LANDMARKS = {
 async def rehearse(stage, site, story):
     """The steps that a story takes every time. Some, such as storing the policy, come only once."""
     takes = []
-    for take in range(3):
+    for take in range(scaled(1, soak=3)):  # Every landmark comes every time.
         replica = stage.replica(site, chores=False)
         takes.append(await replica.run(steps_of, story, f"{story.__name__}-take-{take}"))
         replica.kill()
@@ -91,7 +92,7 @@ async def recover(survivor):
 async def test_kills_at_random_moments_under_load(stage, new_database, skip_ahead):
     site = stage.site(new_database(), limits=LIMITS, lease="1s")
     chance = random.Random(7)
-    lifetimes = [[chance.uniform(0.02, 0.25) for _ in range(5)] for _ in range(3)]
+    lifetimes = [[chance.uniform(0.02, 0.25) for _ in range(LIVES)] for _ in range(3)]
     lifetimes[0] = [1.2]  # Long enough to renew, sign and sweep beside the others.
 
     async def live_and_die(slot):
@@ -115,13 +116,16 @@ async def first_steps(host):
 
 
 async def test_a_kill_during_the_very_first_start_leaves_a_site_that_opens(stage, new_database):
-    steps = await stage.replica(stage.site(new_database()), chores=False).run(first_steps)
+    def empty_site():
+        return stage.site(new_database(empty=True))
+
+    steps = await stage.replica(empty_site(), chores=False).run(first_steps)
     migration = [step for step in steps if step.name == "migrating"]
     turning_points = ("migrated", "before link", "after link", "after COMMIT", "before replace")
     plan = [migration[len(migration) // 2], *(Step("opening", name) for name in turning_points)]
 
     for step in plan:
-        site = stage.site(new_database())
+        site = empty_site()
         await kill_at(stage, site, step, Host.call, "alice/1", UNASKED)
         survivor = stage.host(site)
         assert (await survivor.call("alice/1", UNASKED)).status == "ok"

@@ -16,14 +16,15 @@ from tests.durability.ledger import check_promises
 from tests.durability.replica import PATIENCE, open_guard
 from tests.durability.stories import keep_busy, rest
 from tests.support import needs
-from tests.support.databases import PostgresServer
+from tests.support.databases import PostgresServer, in_memory
+from tests.support.soak import scaled
 
 PAST_THE_LEASE = 60
 
 
 @pytest.fixture(scope="module")
 def own_postgres():
-    server = PostgresServer()
+    server = PostgresServer(in_memory())
     yield server
     server.remove()
 
@@ -68,7 +69,7 @@ async def test_postgresql_crashes_and_restarts_under_load(stage, own_postgres, s
     site = stage.site(own_postgres.new_database())
     replicas = await busy_replicas(stage, site)
 
-    for _ in range(2):
+    for _ in range(scaled(1, soak=4)):
         await more_effects(site, 5)
         refused = refusals(site)
         await asyncio.to_thread(own_postgres.stop)

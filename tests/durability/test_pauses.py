@@ -79,7 +79,7 @@ async def test_a_slow_call_in_a_live_process_outlasts_its_lease(stage, new_datab
 
 async def test_on_postgresql_a_process_paused_with_the_logs_lock_is_cut_off(stage, postgres):
     async def scene(name, occurrence):
-        site = stage.site(postgres.new_database(), lease="4s")
+        site = stage.site(postgres.migrated_database(), lease="4s")
         other = stage.host(site)
         await open_guard(other)
         sleeper = await paused_at(stage, site, name, occurrence)

@@ -11,8 +11,9 @@ from tests.durability.host import ONE_VOTE, TWO_VOTES, UNASKED, Host
 from tests.durability.ledger import check_promises
 from tests.durability.replica import open_guard
 from tests.support.billing import events
+from tests.support.soak import scaled
 
-ROUNDS = 16
+ROUNDS = scaled(7, soak=40)
 
 
 async def at(host, moment, work, *args, **options):
@@ -38,7 +39,7 @@ async def opened(stage, site, count):
 
 
 async def test_eight_writers_start_together_on_an_empty_database_and_folder(stage, new_database):
-    site = stage.site(new_database())
+    site = stage.site(new_database(empty=True))
     writers = [stage.replica(site) for _ in range(8)]
     for writer in writers:
         await writer.run(is_up)
@@ -67,7 +68,7 @@ async def test_eight_processes_resume_one_approval_together(stage, new_database)
     await open_guard(host)
     replicas = await opened(stage, site, 8)
 
-    for round in range(5):
+    for round in range(scaled(2, soak=10)):
         id = f"alice/{round}"
         parked = await together(*((replica, Host.call, id, ONE_VOTE) for replica in replicas))
         (approval,) = {outcome.approval_id for outcome in parked}

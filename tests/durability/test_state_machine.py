@@ -24,6 +24,7 @@ from signoff import Principal, RunContext
 from signoff.base import clock
 from signoff_connectors.errors import Conflict, NotAllowed, SignoffError
 from tests.support.billing import ADMIN, Shop, refund
+from tests.support.soak import scaled
 
 HOUR = 3600
 NEVER = 99
@@ -352,18 +353,39 @@ class Desk(RuleBasedStateMachine):
         self.exactly_the_expected_refunds_were_made()
 
 
+def tour(desk):
+    """The quorums and endings that no opening comes to."""
+    desk.approve(0, ["bob"], "none")
+    desk.amend(0, "bob", 50, "carol")
+    desk.call("alice", 500)
+    desk.amend(0, "bob", 5000, "carol")
+    desk.restart()
+    desk.freeze_or_unfreeze()
+    desk.deny(0, "bob")
+    desk.freeze_or_unfreeze()
+    desk.change_policy(Policy(100, 1000, 1000, 100, "nobody"), retry=False)
+    for amount in 50, 5000:
+        desk.call("alice", amount)
+
+
 def test_no_call_runs_without_the_approvals_it_needs_at_that_moment(
     tmp_path, database_url, skip_ahead
 ):
     shop, seen = Shop(tmp_path / ".vendo", database_url), Counter()
     tenants = map("tenant-{}".format, itertools.count())
+    openings = itertools.product([True, False], TWISTS)
+    desks = [partial(Desk, shop, tenants, opening, skip_ahead, seen) for opening in openings]
     shop.open()
     try:
-        # Examples open with each twist in turn, so that none depends on the luck of the draw.
-        for number, opening in enumerate(itertools.product([True, False], TWISTS)):
-            desk = seed(number)(partial(Desk, shop, tenants, opening, skip_ahead, seen))
-            few = settings(max_examples=3, stateful_step_count=20)
-            run_state_machine_as_test(desk, settings=few)
+        # Each twist and each ending comes in turn, so that none depends on the luck of the draw.
+        for new_desk in desks:
+            (desk := new_desk()).start()
+            if new_desk is desks[0]:
+                tour(desk)
+            desk.teardown()
+        few = settings(max_examples=scaled(2, soak=10), stateful_step_count=20)
+        for number, new_desk in enumerate(desks[:: scaled(5, soak=1)]):
+            run_state_machine_as_test(seed(number)(new_desk), settings=few)
     finally:
         shop.guards.pop().close()
 

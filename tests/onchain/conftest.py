@@ -14,6 +14,12 @@ def pytest_collection_finish():
     sys.setrecursionlimit(_RECURSION_LIMIT)
 
 
+@pytest.fixture(autouse=True)
+def _no_pause_before_a_retry(monkeypatch):
+    for module in "rest", "onchain.node":
+        monkeypatch.setattr(f"signoff_connectors.{module}.READ_PAUSES", [0, 0])
+
+
 @pytest.fixture(scope="session")
 def _deployed():
     from tests.onchain.devnet import anvil

@@ -6,8 +6,9 @@ Tests set it up and check it through web3's client, which shares no code with th
 import json
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cache
+from http.client import HTTPConnection
 from pathlib import Path
 
 from tests.support import needs
@@ -70,8 +71,15 @@ class Devnet:
         self.rpc("anvil_setBalance", WALLET, hex(100 * ONE))
         self.rpc("anvil_impersonateAccount", WALLET)
 
+    def ask(self, method, params):
+        """The node's whole reply. Through web3, each of a relay's threads would make a session."""
+        request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+        with closing(HTTPConnection(self.url.removeprefix("http://"))) as node:
+            node.request("POST", "/", request.encode(), {"content-type": "application/json"})
+            return json.load(node.getresponse())
+
     def rpc(self, method, *params):
-        reply = self.w3.provider.make_request(method, list(params))
+        reply = self.ask(method, params)
         assert "error" not in reply, reply
         return reply["result"]
 

@@ -25,7 +25,7 @@ class Relay(StandIn):
         method, params = request.json["method"], request.json["params"]
 
         def forward():
-            return self._devnet.w3.provider.make_request(method, params)
+            return self._devnet.ask(method, params)
 
         return self.faults[method](params, forward) if method in self.faults else forward()
 

@@ -202,10 +202,7 @@ async def test_a_call_that_was_reported_as_failed_is_not_sent_after_a_reorganisa
 
 
 @pytest.mark.parametrize("method", ["eth_call", "eth_simulateV1"])
-async def test_a_passing_error_is_never_taken_for_a_missing_feature(
-    hire, relay, devnet, method, monkeypatch
-):
-    monkeypatch.setattr("signoff_connectors.onchain.node.READ_PAUSES", [0, 0])
+async def test_a_passing_error_is_never_taken_for_a_missing_feature(hire, relay, devnet, method):
     contracts = {"dai": {"address": devnet.dai.address, "abi": devnet.dai.abi}}
     agent = hire("contract", contracts=contracts, rpcUrl=relay.rpc_url)
     args = {"to": FRIEND, "amount": str(250 * ONE)}

@@ -4,7 +4,6 @@ Each transfer pays an address of its own, whose balance tells whether it happene
 """
 
 import asyncio
-import os
 import random
 import signal
 from collections import Counter
@@ -13,32 +12,20 @@ from decimal import Decimal
 
 import pytest
 
-from signoff import Guard
 from signoff.state import records
 from signoff_connectors.errors import Conflict
 from tests.onchain.agent import Agent
 from tests.onchain.devnet import KEY, ONE, WALLET, web3
 from tests.onchain.relay import SEND, Relay, rpc_error
+from tests.onchain.worker import forked, resume_until_killed
 from tests.support.billing import ADMIN, BOB, events
-from tests.support.forks import ForkServer
 from tests.support.soak import scaled
 from tests.support.standin import DROP
 
-FORKS = ForkServer(__name__, "signoff_connectors.onchain.plugins.erc20")
 MISHAPS = (
     *("transfer", "transfer", "double_spend", "kill", "mine", "mine", "look", "look", "drop"),
     *("reorganise", "speed_up_outside", "cancel_outside", "replace", "settle", "freeze"),
 )
-
-
-def resume_until_killed(folder, url, approval):
-    async def resume():
-        async with Guard(folder) as guard:
-            await guard.resume(approval)
-            await asyncio.Event().wait()
-
-    os.environ |= {"RPC_URL": url, "WALLET_KEY": KEY}
-    asyncio.run(resume())
 
 
 class FlakyRelay(Relay):
@@ -97,14 +84,10 @@ class Campaign:
         with Relay(self.devnet) as relay:
             relay.once(method, kill)
             relay.once("eth_getTransactionReceipt", kill)
-            with FORKS.context() as context:
-                arguments = self.folder, relay.rpc_url, id
-                process = context.Process(target=resume_until_killed, args=arguments)
-                process.start()
-            await asyncio.to_thread(process.join, 60)
-            exit_code = process.exitcode
-            process.kill()
-        assert exit_code == -signal.SIGKILL
+            variables = {"RPC_URL": relay.rpc_url, "WALLET_KEY": KEY}
+            with forked(resume_until_killed, self.folder, [id], variables) as (process, _):
+                await asyncio.to_thread(process.join, 60)
+                assert process.exitcode == -signal.SIGKILL
 
     async def mine(self):
         self.devnet.rpc("evm_mine")
@@ -180,7 +163,6 @@ class Campaign:
 
 @pytest.mark.parametrize("seed", range(scaled(1, soak=12)))
 async def test_each_calls_logged_outcome_matches_the_chain(local_shop, devnet, monkeypatch, seed):
-    monkeypatch.setattr("signoff_connectors.onchain.node.READ_PAUSES", [0, 0])
     monkeypatch.setattr("signoff_connectors.onchain.sender.REFUSED_PATIENCE_SECONDS", 1)
     secrets = {"rpcUrl": "${RPC_URL}", "privateKey": "${WALLET_KEY}", "receiptTimeout": "0.01s"}
     local_shop.settings(

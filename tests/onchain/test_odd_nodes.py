@@ -11,11 +11,6 @@ from tests.support.standin import Reply
 FOLLOWING = "signoff_connectors.onchain.following"
 
 
-@pytest.fixture(autouse=True)
-def _no_pauses(monkeypatch):
-    monkeypatch.setattr("signoff_connectors.onchain.node.READ_PAUSES", [0, 0])
-
-
 async def test_a_passing_error_that_names_the_method_does_not_skip_the_simulation(agent, relay):
     for words in (
         "eth_simulateV1: header not found",

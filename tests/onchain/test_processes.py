@@ -1,36 +1,18 @@
 import asyncio
-import json
-import sys
-from contextlib import asynccontextmanager, suppress
-from pathlib import Path
-from subprocess import PIPE
 
 from tests.onchain.agent import Agent
 from tests.onchain.devnet import FRIEND, KEY
 from tests.onchain.relay import SEND
+from tests.onchain.worker import forked, resume_until_killed, resume_when_told
 from tests.support.billing import BOB
+from tests.support.soak import scaled
 from tests.support.standin import HANG
 
-
-@asynccontextmanager
-async def worker(shop, approvals):
-    script, ids = Path(__file__).with_name("worker.py"), [each.id for each in approvals]
-    process = await asyncio.create_subprocess_exec(
-        sys.executable, "-P", script, shop.folder, *ids, stdin=PIPE, stdout=PIPE
-    )
-    try:
-        yield process
-    finally:
-        with suppress(ProcessLookupError):
-            process.kill()
-        await process.wait()
+TRANSFERS = scaled(6, soak=20)
 
 
-async def start(*workers):
-    for each in workers:
-        assert await each.stdout.readline() == b"ready\n"
-    for each in workers:
-        each.stdin.write(b"\n")
+def worker(work, shop, approvals):
+    return forked(work, shop.folder, [each.id for each in approvals], {"WALLET_KEY": KEY})
 
 
 def open_agent(shop, onchain, monkeypatch, **settings):
@@ -46,21 +28,23 @@ async def approved_transfer(agent, amount):
     return approval
 
 
-async def test_twenty_concurrent_transfers_from_two_processes_all_land_once(
-    shop, devnet, monkeypatch
-):
+async def test_concurrent_transfers_from_two_processes_all_land_once(shop, devnet, monkeypatch):
     agent = open_agent(shop, devnet.settings(), monkeypatch)
-    approvals = [await approved_transfer(agent, 10**place) for place in range(20)]
+    approvals = [await approved_transfer(agent, 10**place) for place in range(TRANSFERS)]
 
-    async with worker(shop, approvals[::2]) as first, worker(shop, approvals[1::2]) as second:
-        await start(first, second)
-        printed = await first.stdout.read() + await second.stdout.read()
+    with (
+        worker(resume_when_told, shop, approvals[::2]) as (_, first),
+        worker(resume_when_told, shop, approvals[1::2]) as (_, second),
+    ):
+        assert first.recv() == second.recv() == "ready"
+        first.send("go")
+        second.send("go")
+        outcomes = first.recv() + second.recv()
 
-    outcomes = [json.loads(line) for line in printed.splitlines()]
-    assert [outcome["status"] for outcome in outcomes] == ["ok"] * 20
-    assert len({outcome["output"]["txHash"] for outcome in outcomes}) == devnet.sent() == 20
+    assert [outcome.status for outcome in outcomes] == ["ok"] * TRANSFERS
+    assert len({outcome.output["txHash"] for outcome in outcomes}) == devnet.sent() == TRANSFERS
     # Each transfer has a digit of its own.
-    assert str(devnet.balance(devnet.dai, FRIEND)) == "1" * 20
+    assert str(devnet.balance(devnet.dai, FRIEND)) == "1" * TRANSFERS
 
 
 async def test_a_process_killed_before_its_broadcast_stalls_nobody_and_its_call_settles(
@@ -70,8 +54,7 @@ async def test_a_process_killed_before_its_broadcast_stalls_nobody_and_its_call_
     agent = open_agent(local_shop, onchain, monkeypatch, lease="2s")
     orphan = await approved_transfer(agent, 1)
     relay.once(SEND, lambda *_: HANG)
-    async with worker(local_shop, [orphan]) as doomed:
-        await start(doomed)
+    with worker(resume_until_killed, local_shop, [orphan]):
         while SEND in relay.faults:
             await asyncio.sleep(0.02)
     assert devnet.sent() == 0

@@ -37,10 +37,17 @@ def _postgres_programs():
     return Path(initdb).parent
 
 
+def in_memory():
+    """A folder for a server's files that is not on a disk, or None. A container's is too small."""
+    folder = Path("/dev/shm")
+    return folder if folder.is_dir() and shutil.disk_usage(folder).free > 2**32 else None
+
+
 class PostgresServer:
     def __init__(self, parent=None, fsync=False):
-        """Only a power cut needs `fsync`, so it is for benchmarks."""
+        """Only a power cut needs `fsync`, so it is for benchmarks. So is vacuuming."""
         self._fsync = fsync
+        self._used_up = []
         self._psycopg = needs.module("psycopg")
         self._programs = _postgres_programs()
         # The server refuses to run as root.
@@ -63,7 +70,8 @@ class PostgresServer:
 
     def start(self):
         options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -c shared_buffers=32MB"
-        options += f" -c fsync={'on' if self._fsync else 'off'}"
+        if not self._fsync:
+            options += " -c fsync=off -c autovacuum=off"
         self._run("pg_ctl", "start", "--wait", "-l", self.folder / "log", "-o", options)
 
     def stop(self):
@@ -78,8 +86,15 @@ class PostgresServer:
         """The URL of a new database, by default an empty one."""
         server, name = f"postgresql://signoff@127.0.0.1:{self.port}", f"test_{uuid.uuid4().hex}"
         with self._psycopg.connect(f"{server}/postgres", autocommit=True) as admin:
-            admin.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+            while self._used_up:
+                admin.execute(f"DROP DATABASE IF EXISTS {self._used_up.pop()} WITH (FORCE)")
+            quickly = "STRATEGY FILE_COPY" if admin.info.server_version >= 150000 else ""
+            admin.execute(f"CREATE DATABASE {name} TEMPLATE {template} {quickly}")
         return f"{server}/{name}"
+
+    def discard(self, url):
+        """Drop a database before the next is made, when its last sessions have had time to end."""
+        self._used_up.append(url.rpartition("/")[2])
 
     def migrated_database(self):
         return self.new_database(self._template)
@@ -168,7 +183,7 @@ def _sqlite_from_template():
 
 @pytest.fixture(scope="session")
 def postgres():
-    server = PostgresServer()
+    server = PostgresServer(in_memory())
     yield server
     server.remove()
 
@@ -185,7 +200,7 @@ def database_url(request, tmp_path):
     """A new database of each kind, from the template."""
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path / 'signoff.db'}"
-    return request.getfixturevalue("postgres").migrated_database()
+    return for_one_test(request, PostgresServer.migrated_database)
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -194,4 +209,11 @@ def empty_database_url(request, tmp_path, monkeypatch):
     monkeypatch.setattr(schema, "_migrate", _migrate)
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path / 'signoff.db'}"
-    return request.getfixturevalue("postgres").new_database()
+    return for_one_test(request, PostgresServer.new_database)
+
+
+def for_one_test(request, make):
+    """The URL from `make(server)`, whose database is dropped after the test."""
+    url = make(server := request.getfixturevalue("postgres"))
+    request.addfinalizer(lambda: server.discard(url))
+    return url
