@@ -67,7 +67,7 @@ def traits_of(event: Json, targets: list[Any] | None) -> Traits:
 
 
 def term_ids(name: str, values: Iterable[str]) -> tuple[int, ...]:
-    """A term is a filter's name and one value of it."""
+    """Return the number of each term, which is a filter's name and one value of it."""
     new_term, digests = blake2b(f"{name}=".encode(), digest_size=8).copy, []
     for value in values:
         term = new_term()

@@ -35,7 +35,10 @@ class Credentials:
 
 
 class Signature:
-    """Parameters typed `RunContext` or `Credentials` are supplied by the guard, not the model."""
+    """A function's parameters as a tool's arguments.
+
+    Parameters typed `RunContext` or `Credentials` are supplied by the guard, not the model.
+    """
 
     def __init__(self, function: Callable[..., Any], name: str) -> None:
         self._signature = inspect.signature(function)

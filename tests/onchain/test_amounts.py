@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from signoff_connectors.onchain.amounts import for_policy, to_units, to_whole
-from signoff_connectors.onchain.tool import Refusal
+from signoff_connectors.onchain.tool import Declined
 
 UNITS = st.integers(0, 2**256 - 1) | st.integers(0, 10**33)
 DECIMALS = st.integers(0, 77) | st.just(18)
@@ -22,7 +22,7 @@ def test_no_digit_is_lost_either_way(units, decimals):
 
 def test_excess_decimals_are_refused_but_trailing_zeros_are_not():
     assert to_units("8.2000000000", 6) == 8_200_000
-    with pytest.raises(Refusal, match="more than 6 decimal places"):
+    with pytest.raises(Declined, match="more than 6 decimal places"):
         to_units("0.0000001", 6)
 
 

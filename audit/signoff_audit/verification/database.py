@@ -37,7 +37,10 @@ def verify_database(
     kept: Kept | None = None,
     progress: Progress | None = None,
 ) -> Verification:
-    """`since` is a checkpoint that the reviewer holds, and `kept` the one in the data folder."""
+    """Verify the log in a database.
+
+    `since` is a checkpoint that the reviewer holds, and `kept` the one in the data folder.
+    """
     findings = Findings()
     earlier = _trusted(conn, findings, key, since, kept)
     scan = _Scan(conn, findings, {checkpoint.size for checkpoint in earlier.values()})

@@ -11,7 +11,7 @@ from eth_abi.grammar import parse
 from eth_utils.address import to_checksum_address
 from eth_utils.crypto import keccak
 
-from signoff_connectors.onchain.tool import Refusal
+from signoff_connectors.onchain.tool import Declined
 
 ZERO = "0x" + "0" * 40
 NATIVE = "0x" + "e" * 40
@@ -24,14 +24,14 @@ def checksummed(address: str) -> str:
 
 
 def parse_address(text: str) -> str:
-    """Return an address in lower case. Raises `Refusal` if its form or checksum is wrong."""
+    """Return an address in lower case. Raises `Declined` if its form or checksum is wrong."""
     if not re.fullmatch(r"0x[0-9a-fA-F]{40}", text):
         # Longer text may be a private key that was pasted by mistake.
         shown = repr(text) if len(text) < 64 else f"A text of {len(text)} characters"
-        raise Refusal("invalid-address", f"{shown} is not 0x followed by 40 hexadecimal digits")
+        raise Declined("invalid-address", f"{shown} is not 0x followed by 40 hexadecimal digits")
     digits = text[2:]
     if digits not in (digits.lower(), digits.upper()) and text != checksummed(text):
-        raise Refusal("invalid-address", f"{text} fails its checksum. Check every character")
+        raise Declined("invalid-address", f"{text} fails its checksum. Check every character")
     return text.lower()
 
 
@@ -63,11 +63,11 @@ class Function:
         return topic(self.name + self.inputs)[:10]
 
     def encode(self, *values: Any) -> str:
-        """Return the calldata of a call. Raises `Refusal` if a value does not fit its type."""
+        """Return the calldata of a call. Raises `Declined` if a value does not fit its type."""
         try:
             return self.selector + encode(_types(self.inputs), values).hex()
         except EncodingError as error:
-            raise Refusal("invalid-arguments", f"{self.name}: {error}") from None
+            raise Declined("invalid-arguments", f"{self.name}: {error}") from None
 
     def arguments(self, data: str) -> tuple[Any, ...] | None:
         """What calldata passes to this function, or None if it is no call of it."""
@@ -79,12 +79,12 @@ class Function:
             return None
 
     def results(self, data: str, contract: str) -> tuple[Any, ...]:
-        """Decode what `contract` returned. Raises `Refusal` if it has another form."""
+        """Decode what `contract` returned. Raises `Declined` if it has another form."""
         try:
             return decode(_types(self.outputs), from_hex(data))
         except (DecodingError, ValueError, OverflowError):
             where = f"{checksummed(contract)} does not answer {self.name}()"
-            raise Refusal("wrong-contract", f"{where}. Check the address and the chain") from None
+            raise Declined("wrong-contract", f"{where}. Check the address and the chain") from None
 
 
 _ERROR = Function("Error", "(string)")

@@ -32,7 +32,7 @@ from signoff_connectors.onchain.preview import (
 from signoff_connectors.onchain.receipts import Settlement
 from signoff_connectors.onchain.sender import Sender
 from signoff_connectors.onchain.simulation import DryRun, dry_run, raised_grants
-from signoff_connectors.onchain.tool import Refusal, Tool
+from signoff_connectors.onchain.tool import Declined, Tool
 
 
 class ChainRead(Read):
@@ -106,7 +106,7 @@ class Transact(Sending):
         if trial.effects is None:
             if proposal.must_simulate:
                 lacks = "Only a simulation can show what this pays out, and the node lacks"
-                raise Refusal("unexpected-transaction", f"{lacks} eth_simulateV1")
+                raise Declined("unexpected-transaction", f"{lacks} eth_simulateV1")
             return plan, declared, fee
         if plan.action == "call":
             raised = await raised_grants(self._chain, sender, trial.effects)
@@ -126,11 +126,11 @@ class Transact(Sending):
         head = await self._chain.node.head()
         if plan.deadline and head.now > plan.deadline:
             ended = f"This was valid until {format_time(plan.deadline)}"
-            raise Refusal("expired", f"{ended}. Make a new call for a new price")
+            raise Declined("expired", f"{ended}. Make a new call for a new price")
         trial = await dry_run(self._chain, plan.sender, plan.steps)
         if plan.simulated:
             if trial.effects is None:
-                raise Refusal("unavailable", "The node no longer simulates")
+                raise Declined("unavailable", "The node no longer simulates")
             await self._check(plan, trial.effects, "effects-changed")
         price = await self._affordable(plan, trial, head)
         return await sender.sign(plan, trial.gas_limits, price, head)
@@ -144,13 +144,13 @@ class Transact(Sending):
 
     async def _check(self, plan: Plan, effects: Effects, code: str) -> None:
         if breach := plan.breach(effects.changes()):
-            raise Refusal(code, f"This would change {await describe_breach(self._chain, *breach)}")
+            raise Declined(code, f"This would change {await describe_breach(self._chain, *breach)}")
         for grant in await raised_grants(self._chain, plan.sender, effects):
             if not plan.allows(grant):
                 words = await describe_grant(self._chain, grant, checksummed(grant.spender))
-                raise Refusal(code, f"This would also {words}")
+                raise Declined(code, f"This would also {words}")
         if not plan.shown_by(effects):
-            raise Refusal(code, "The token would log no such approval")
+            raise Declined(code, "The token would log no such approval")
 
     async def _outcome(
         self, plan: Plan, record: Record, settlement: Settlement, sender: Sender

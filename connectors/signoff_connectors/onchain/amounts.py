@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import PlainSerializer
 
-from signoff_connectors.onchain.tool import Refusal
+from signoff_connectors.onchain.tool import Declined
 
 MAX_UINT256 = 2**256 - 1
 _POLICY_PLACES = 4
@@ -20,7 +20,7 @@ def to_units(whole: str | int, decimals: int) -> int:
     integer, _, fraction = str(whole).partition(".")
     fraction = fraction.rstrip("0")
     if len(fraction) > decimals:
-        raise Refusal("invalid-amount", f"{whole} has more than {decimals} decimal places")
+        raise Declined("invalid-amount", f"{whole} has more than {decimals} decimal places")
     return int(integer + fraction.ljust(decimals, "0"))
 
 
@@ -32,9 +32,9 @@ def to_whole(units: int, decimals: int) -> str:
 
 
 def positive(text: str) -> int:
-    """Parse base units. Raises `Refusal` unless they are above zero and fit in 256 bits."""
+    """Parse base units. Raises `Declined` unless they are above zero and fit in 256 bits."""
     if not 0 < int(text) <= MAX_UINT256:
-        raise Refusal("invalid-amount", "The amount must be above zero and fit in 256 bits")
+        raise Declined("invalid-amount", "The amount must be above zero and fit in 256 bits")
     return int(text)
 
 

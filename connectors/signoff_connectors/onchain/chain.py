@@ -12,7 +12,7 @@ from signoff_connectors.onchain.amounts import to_units, to_whole
 from signoff_connectors.onchain.networks import chain_addresses, chain_name, coin_symbol
 from signoff_connectors.onchain.node import Node
 from signoff_connectors.onchain.settings import OnchainSettings
-from signoff_connectors.onchain.tool import Refusal
+from signoff_connectors.onchain.tool import Declined
 
 _ALLOWANCE = Function("allowance", "(address,address)", "(uint256)")
 _BALANCE_OF = Function("balanceOf", "(address)", "(uint256)")
@@ -86,7 +86,7 @@ class Chain:
         return " ".join((f"eip155:{self.id}", *contracts))
 
     async def party(self, text: str) -> Party:
-        """Resolve an address or an ENS name. Raises `Refusal` if it is neither."""
+        """Resolve an address or an ENS name. Raises `Declined` if it is neither."""
         if "." not in text:
             return Party(parse_address(text))
         name = naming.normal_name(text)
@@ -108,7 +108,7 @@ class Chain:
             return self.coin
         try:
             return await self.token(address)
-        except Refusal:
+        except Declined:
             if address in self.listed.values():
                 raise
             return Token(address, 0, claimed_symbol=await self._claimed_symbol(address))
@@ -125,10 +125,10 @@ class Chain:
         return {"wallet": checksummed(holder)} | token.amount(await self.balance(token, holder))
 
     async def require(self, token: Token, holder: str, needed: int) -> None:
-        """Raise `Refusal` unless the holder has at least `needed` base units."""
+        """Raise `Declined` unless the holder has at least `needed` base units."""
         if (held := await self.balance(token, holder)) < needed:
             has = f"{checksummed(holder)} holds {token.format(held)}"
-            raise Refusal("insufficient-funds", f"{has}, and needs {token.format(needed)}")
+            raise Declined("insufficient-funds", f"{has}, and needs {token.format(needed)}")
 
     async def allowance(self, token: str, owner: str, spender: str) -> int:
         """Return how many base units `spender` may take from `owner`."""
@@ -139,13 +139,13 @@ class Chain:
         if address := self.listed.get(text) or folded.get(text.casefold()):
             return address
         hint = suggestion(text, self.listed) or f" Listed: {', '.join(self.listed) or 'none'}."
-        raise Refusal("unknown-token", f"{text!r} is no listed token on {self.name}.{hint}")
+        raise Declined("unknown-token", f"{text!r} is no listed token on {self.name}.{hint}")
 
     async def _claimed_symbol(self, address: str) -> str:
         """A contract chooses this text, so only a plain word of it may reach an approver."""
         try:
             (symbol,) = await self.node.read(address, _SYMBOL)
-        except Refusal:
+        except Declined:
             return ""
         return str(symbol) if re.fullmatch(r"[A-Za-z0-9.+-]{1,16}", symbol) else ""
 
@@ -154,5 +154,5 @@ def configured_address(address: str, setting: str) -> str:
     """Parse an address from the settings. Raises `ConfigError` naming `setting`."""
     try:
         return parse_address(address)
-    except Refusal as refusal:
+    except Declined as refusal:
         raise ConfigError(f"{setting}: {refusal}") from None

@@ -23,7 +23,7 @@ from signoff_connectors.files import to_model
 from signoff_connectors.names import name_start
 from signoff_connectors.onchain.settings import OnchainSettings
 from signoff_connectors.onchain.signers import NoWallet, Signers
-from signoff_connectors.onchain.tool import Refusal, Tool
+from signoff_connectors.onchain.tool import Declined, Tool
 from signoff_connectors.rest import RestError, StatusError
 
 if TYPE_CHECKING:
@@ -48,11 +48,11 @@ class Caller:
         raise NoWallet
 
     async def approved_account(self, address: str) -> "LocalAccount":
-        """Return the account. Raises `Refusal` if it is not the one that the approver saw."""
+        """Return the account. Raises `Declined` if it is not the one that the approver saw."""
         account = await self.account()
         if account.address.lower() != address:
             approved = f"This was approved for the wallet {address}"
-            raise Refusal("wrong-wallet", f"{approved}, but the signer is now {account.address}")
+            raise Declined("wrong-wallet", f"{approved}, but the signer is now {account.address}")
         return account
 
     async def address(self) -> str:
@@ -61,9 +61,9 @@ class Caller:
 
     @property
     def store(self) -> StateStore:
-        """The guard's store for connectors. Raises `Refusal` outside a guard."""
+        """The guard's store for connectors. Raises `Declined` outside a guard."""
         if self.host is None:
-            raise Refusal(
+            raise Declined(
                 "no-store", "Signing needs a guard's store. Give the connector to a Guard"
             )
         return self.host.store
@@ -88,17 +88,17 @@ class Caller:
 
 
 class Action:
-    """What a tool does. A `Refusal` or `RestError` out of it means that nothing took effect."""
+    """What a tool does. A `Declined` or `RestError` out of it means that nothing took effect."""
 
     def __init__(self, tool: type[Tool]) -> None:
         self.tool = tool
 
     def parse(self, args: Json) -> Any:
-        """Validate the arguments as the tool's model. Raises `Refusal`."""
+        """Validate the arguments as the tool's model. Raises `Declined`."""
         try:
             return to_model(args, self.tool, self.tool.raw_name)
         except ConfigError as error:
-            raise Refusal("invalid-arguments", str(error)) from None
+            raise Declined("invalid-arguments", str(error)) from None
 
     async def prepare(self, call: ToolCall, caller: Caller) -> Prepared | None:
         """Return what policy and the approver need to see, if the tool has any."""
@@ -121,23 +121,23 @@ class Read(Action):
         self._read = read
 
     async def execute(self, call: PreparedCall, caller: Caller) -> ToolOutcome:
-        """Return what the read function gives. Raises `Refusal` for a malformed reply."""
+        """Return what the read function gives. Raises `Declined` for a malformed reply."""
         with parsing_reply():
             return ToolOutcome.success(await self._read(self.parse(call.args), caller))
 
 
 @contextmanager
 def parsing_reply() -> Iterator[None]:
-    """Raise `Refusal` if the block fails on a service's reply that has an unknown form."""
+    """Raise `Declined` if the block fails on a service's reply that has an unknown form."""
     try:
         yield
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else type(error).__name__
         message = f"The service's reply has an unknown form ({cause})"
-        raise Refusal("unexpected-reply", message) from error
+        raise Declined("unexpected-reply", message) from error
 
 
-def failure(error: Refusal | RestError, detail: Json | None = None, note: str = "") -> ToolOutcome:
+def failure(error: Declined | RestError, detail: Json | None = None, note: str = "") -> ToolOutcome:
     """Turn an error into the outcome of a call without effect, with `note` after its message."""
     code = getattr(error, "code", "unavailable")
     if isinstance(error, StatusError) and error.refused:
@@ -202,26 +202,26 @@ class OnchainConnector:
         except NoWallet as refusal:
             connect = Connect(connector=self.name, toolkit=self._plugin, message=str(refusal))
             return ToolOutcome(status="connect-required", connect=connect)
-        except (Refusal, RestError) as error:
+        except (Declined, RestError) as error:
             return failure(error)
 
     async def execute(self, call: PreparedCall, ctx: RunContext) -> ToolOutcome:
         """Run a call. A refusal becomes a failed outcome."""
         try:
             return await self._action(call).execute(call, self._caller(ctx))
-        except (Refusal, RestError) as error:
+        except (Declined, RestError) as error:
             return failure(error)
 
     async def reconcile(self, call: PreparedCall, ctx: RunContext) -> ToolOutcome | None:
         """Return the outcome of an interrupted call, or None if it cannot be told yet."""
         try:
             return await self._action(call).reconcile(call, self._caller(ctx))
-        except (Refusal, RestError):
+        except (Declined, RestError):
             return None
 
     def _action(self, call: ToolCall) -> Action:
         if call.tool not in self._actions:
-            raise Refusal("unknown-tool", f"{self.name} does not offer {call.tool}")
+            raise Declined("unknown-tool", f"{self.name} does not offer {call.tool}")
         return self._actions[call.tool]
 
     def _caller(self, ctx: RunContext) -> Caller:

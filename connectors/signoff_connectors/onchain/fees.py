@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from signoff_connectors.contract import Json
 from signoff_connectors.onchain.chain import Chain
 from signoff_connectors.onchain.node import Block
-from signoff_connectors.onchain.tool import Refusal
+from signoff_connectors.onchain.tool import Declined
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ async def gas_price(
     if least * gas > budget:
         cost, limit = chain.coin.format(least * gas), chain.coin.format(budget)
         advice = "Try again when gas is cheaper, or raise onchain.maxFee"
-        raise Refusal("fee-too-high", f"The fee could reach {cost}, above {limit}. {advice}")
+        raise Declined("fee-too-high", f"The fee could reach {cost}, above {limit}. {advice}")
     return GasPrice(expected, min(max(wanted, least), budget // gas), tip)
 
 

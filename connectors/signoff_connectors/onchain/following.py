@@ -20,7 +20,7 @@ from signoff_connectors.onchain.receipts import (
     traced_coin,
 )
 from signoff_connectors.onchain.sender import Sender
-from signoff_connectors.onchain.tool import Refusal, Tool
+from signoff_connectors.onchain.tool import Declined, Tool
 from signoff_connectors.rest import RestError
 
 TRACE_PATIENCE_SECONDS = 30.0
@@ -35,7 +35,7 @@ class Sending(Action):
         self._chain = chain
 
     async def _sign(self, plan: Plan, sender: Sender, caller: Caller) -> Record:
-        """Check that the plan still holds, and sign it. Raises `Refusal`."""
+        """Check that the plan still holds, and sign it. Raises `Declined`."""
         raise NotImplementedError
 
     async def _outcome(
@@ -53,7 +53,7 @@ class Sending(Action):
         try:
             sender = await Sender.open(self._chain, plan, caller, call.key)
             record = await sender.journal.record(call.key) or await self._sign(plan, sender, caller)
-        except (Refusal, RestError) as error:
+        except (Declined, RestError) as error:
             return failure(error, detail, "Nothing was sent.")
         if not record.hashes:
             return _never_signed(detail)
@@ -68,12 +68,12 @@ class Sending(Action):
         for tries in count(1):
             try:
                 await sender.push(record)
-            except (Refusal, RestError) as error:
+            except (Declined, RestError) as error:
                 trouble = str(error)
             try:
                 if outcome := await self._look(plan, sender, detail):
                     return outcome
-            except (Refusal, RestError) as error:
+            except (Declined, RestError) as error:
                 trouble = str(error)
             pause = backoff(tries, 0.05, 2)
             if time.monotonic() + pause > give_up:
@@ -95,7 +95,7 @@ class Sending(Action):
             return outcome
         if await node.sent_count(plan.sender) > record.last_nonce:
             return None
-        with suppress(Refusal, RestError):
+        with suppress(Declined, RestError):
             await sender.push(record)
         if outcome := await self._look(plan, sender, detail, final):
             return outcome

@@ -87,7 +87,7 @@ class Journal:
 
     @classmethod
     async def open(cls, node: Node, store: StateStore, sender: str) -> Self:
-        """Return the sender's journal. Raises `Refusal` if the node is on another chain."""
+        """Return the sender's journal. Raises `Declined` if the node is on another chain."""
         await node.verify()
         genesis = await node.ask("eth_getBlockByNumber", "0x0", False) or {}
         return cls(store, node.chain_id, sender, genesis.get("hash", ""))

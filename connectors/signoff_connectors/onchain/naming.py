@@ -11,7 +11,7 @@ from ens.utils import (  # type: ignore[import-untyped]
 
 from signoff_connectors.onchain.abi import ZERO, Function
 from signoff_connectors.onchain.node import Node, Reverted
-from signoff_connectors.onchain.tool import Refusal
+from signoff_connectors.onchain.tool import Declined
 
 UNIVERSAL_RESOLVER = "0xeeeeeeee14d718c2b47d9923deab1335e144eeee"
 _RESOLVE = Function("resolve", "(bytes,bytes)", "(bytes,address)")
@@ -25,7 +25,7 @@ def normal_name(text: str) -> str:
     with suppress(ENSException):
         if name := normalize_name(text):
             return str(name)
-    raise Refusal("invalid-name", f"{text!a} is not a valid ENS name")
+    raise Declined("invalid-name", f"{text!a} is not a valid ENS name")
 
 
 async def resolve(node: Node, name: str, chain_id: int) -> str:
@@ -37,7 +37,7 @@ async def resolve(node: Node, name: str, chain_id: int) -> str:
     await node.verify()
     if await node.ask("eth_getCode", UNIVERSAL_RESOLVER, "latest") == "0x":
         advice = "Give an address, or set onchain.ensRpcUrl to a mainnet node"
-        raise Refusal("name-not-found", f"Chain {node.chain_id} has no ENS. {advice}")
+        raise Declined("name-not-found", f"Chain {node.chain_id} has no ENS. {advice}")
     home = chain_id == node.chain_id
     key = normal_name_to_hash(name)
     question = _ADDRESS.encode(key) if home else _CHAIN_ADDRESS.encode(key, _EVM_COIN | chain_id)
@@ -47,11 +47,11 @@ async def resolve(node: Node, name: str, chain_id: int) -> str:
             UNIVERSAL_RESOLVER, _RESOLVE, dns_encode_name(name), bytes.fromhex(question[2:])
         )
     except Reverted as reverted:
-        raise Refusal("name-not-found", f"{nothing}. {reverted}") from None
+        raise Declined("name-not-found", f"{nothing}. {reverted}") from None
     if not answer:
-        raise Refusal("name-not-found", nothing)
+        raise Declined("name-not-found", nothing)
     (found,) = (_ADDRESS if home else _CHAIN_ADDRESS).results(answer.hex(), resolver)
     address: str = found if home else "0x" + found.hex()
     if address == ZERO or len(address) != len(ZERO):
-        raise Refusal("name-not-found", nothing)
+        raise Declined("name-not-found", nothing)
     return address

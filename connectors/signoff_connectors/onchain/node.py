@@ -17,7 +17,7 @@ from signoff_connectors.errors import ConfigError
 from signoff_connectors.files import expand_env
 from signoff_connectors.onchain.abi import Function, revert_reason
 from signoff_connectors.onchain.settings import url_secrets
-from signoff_connectors.onchain.tool import Refusal
+from signoff_connectors.onchain.tool import Declined
 from signoff_connectors.rest import READ_PAUSES, RestClient, RestError, StatusError
 
 _RATE_LIMITED = (429, -32005)
@@ -49,7 +49,7 @@ class Unsupported(NodeError):
     """The node does not offer the method at all."""
 
 
-class Reverted(Refusal):
+class Reverted(Declined):
     """A contract reverted the call."""
 
     def __init__(self, reason: str | None) -> None:
@@ -136,11 +136,11 @@ class Node:
         return int(await self.ask(method, *params), 16)
 
     async def verify(self) -> None:
-        """Raise `Refusal` if the node is on another chain, as its URL may be at any time."""
+        """Raise `Declined` if the node is on another chain, as its URL may be at any time."""
         actual = await self.number("eth_chainId")
         if actual != self.chain_id:
             found = f"The node at {self._setting} is on chain {actual}"
-            raise Refusal("wrong-chain", f"{found}, but chain {self.chain_id} is expected")
+            raise Declined("wrong-chain", f"{found}, but chain {self.chain_id} is expected")
 
     async def head(self) -> Block:
         """Return the latest block."""

@@ -9,7 +9,7 @@ from signoff_connectors.onchain.chain import TOTAL_SUPPLY, Chain, Party
 from signoff_connectors.onchain.effects import Effects, Grant
 from signoff_connectors.onchain.facts import SEVERAL, UNKNOWN, Facts
 from signoff_connectors.onchain.plan import Bound, Plan, Proposal
-from signoff_connectors.onchain.tool import Refusal
+from signoff_connectors.onchain.tool import Declined
 
 _ENDLESS = 2**128
 _MOST_LINES = 30
@@ -21,7 +21,7 @@ async def is_unlimited(chain: Chain, grant: Grant) -> bool:
         return True
     try:
         (supply,) = await chain.node.read(grant.asset, TOTAL_SUPPLY)
-    except Refusal:
+    except Declined:
         return False
     return grant.item is None and bool(0 < supply <= grant.amount)
 

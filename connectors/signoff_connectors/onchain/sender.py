@@ -24,7 +24,7 @@ from signoff_connectors.onchain.fees import GasPrice, gas_price
 from signoff_connectors.onchain.journal import Journal, Record, Signed
 from signoff_connectors.onchain.node import Block, NodeError
 from signoff_connectors.onchain.plan import Plan
-from signoff_connectors.onchain.tool import Refusal
+from signoff_connectors.onchain.tool import Declined
 
 REFUSED_PATIENCE_SECONDS = 10.0
 PRICED_OUT_PATIENCE_SECONDS = 300.0
@@ -47,9 +47,9 @@ class Sender:
 
     @classmethod
     async def open(cls, chain: Chain, plan: Plan, caller: Caller, key: str) -> Self:
-        """Return the plan's sender. Raises `Refusal` if the plan or the node has another chain."""
+        """Return the plan's sender. Raises `Declined` if the plan or the node has another chain."""
         if plan.chain_id != chain.id:
-            raise Refusal("wrong-chain", f"This was approved for chain {plan.chain_id} only")
+            raise Declined("wrong-chain", f"This was approved for chain {plan.chain_id} only")
         journal = await Journal.open(chain.node, caller.store, plan.sender)
         return cls(chain, plan.sender, journal, caller, key)
 
@@ -148,7 +148,7 @@ class Sender:
             await self._log(signed)
         try:
             await self._node.ask_once("eth_sendRawTransaction", signed.raw)
-        except (Refusal, NodeError) as refusal:
+        except (Declined, NodeError) as refusal:
             # Nodes word "I have it already" in many ways, so ask instead of reading the message.
             if await self._node.sent_count(self._address, "pending") > signed.nonce:
                 return True
@@ -229,7 +229,7 @@ async def outbid(
     else:
         work = [(old.step, old.gas) for old in waiting if old and old.step and not old.cancels]
     if len(work) < len(waiting):
-        raise Refusal("not-sent", "This transaction can only be cancelled, not sped up")
+        raise Declined("not-sent", "This transaction can only be cancelled, not sped up")
     head, total = await chain.node.head(), sum(gas for _, gas in work)
     bids = [GasPrice(old.ceiling, old.ceiling, old.tip) if old else None for old in waiting]
     return [

@@ -9,13 +9,13 @@ from signoff_connectors.contract import Principal
 from signoff_connectors.errors import ConfigError
 from signoff_connectors.files import expand_env, read_json
 from signoff_connectors.onchain.settings import Keystore, OnchainSettings
-from signoff_connectors.onchain.tool import Refusal
+from signoff_connectors.onchain.tool import Declined
 
 if TYPE_CHECKING:
     from eth_account.signers.local import LocalAccount
 
 
-class NoWallet(Refusal):
+class NoWallet(Declined):
     """The principal has no key to sign with."""
 
     def __init__(self) -> None:
@@ -33,7 +33,7 @@ class Signers:
         self.secrets = {bytes(self._shared.key).hex()} if self._shared else set()
 
     async def account(self, principal: Principal) -> "LocalAccount | None":
-        """Return the principal's account, if any. Raises `Refusal` if the function fails."""
+        """Return the principal's account, if any. Raises `Declined` if the function fails."""
         if not self._lookup:
             return self._shared
         try:
@@ -42,10 +42,10 @@ class Signers:
                 key = await key
             return None if key is None else _account(key, "What the signer function returned")
         except ConfigError as error:
-            raise Refusal("signer-failed", str(error)) from None
+            raise Declined("signer-failed", str(error)) from None
         except Exception as error:
             message = f"The signer function raised {type(error).__name__}"
-            raise Refusal("signer-failed", message) from None
+            raise Declined("signer-failed", message) from None
 
 
 def _shared_account(settings: OnchainSettings, signer: Any) -> "LocalAccount | None":

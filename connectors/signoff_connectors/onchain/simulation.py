@@ -14,7 +14,7 @@ from signoff_connectors.onchain.effects import (
     Step,
 )
 from signoff_connectors.onchain.node import Node, Reverted, Unsupported
-from signoff_connectors.onchain.tool import Refusal
+from signoff_connectors.onchain.tool import Declined
 
 _ANSWER_TRUE = (APPROVE.selector, TRANSFER.selector, TRANSFER_FROM.selector)
 _UNTRIED_GAS = 500_000
@@ -35,11 +35,11 @@ class DryRun:
 
 
 async def dry_run(chain: Chain, sender: str, steps: Sequence[Step]) -> DryRun:
-    """Try the steps on the node. Raises `Refusal` if one would fail or do nothing."""
+    """Try the steps on the node. Raises `Declined` if one would fail or do nothing."""
     for contract in {step.to for step in steps if step.data != "0x"}:
         if await chain.node.ask("eth_getCode", contract, "latest") == "0x":
             where = f"{checksummed(contract)} on {chain.name}"
-            raise Refusal("wrong-contract", f"There is no contract at {where}")
+            raise Declined("wrong-contract", f"There is no contract at {where}")
     if value := sum(step.value for step in steps):
         await chain.require(chain.coin, sender, value)
     try:
@@ -84,7 +84,7 @@ async def raised_grants(chain: Chain, sender: str, effects: Effects) -> list[Gra
     async def before(grant: Grant) -> int:
         try:
             return await chain.allowance(grant.asset, sender, grant.spender)
-        except Refusal:
+        except Declined:
             return 0
 
     return [grant for grant in effects.grants.values() if grant.amount > await before(grant)]

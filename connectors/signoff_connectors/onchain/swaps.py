@@ -9,7 +9,7 @@ from signoff_connectors.onchain.chain import Chain, Party, Token
 from signoff_connectors.onchain.effects import Step
 from signoff_connectors.onchain.facts import Facts
 from signoff_connectors.onchain.plan import Bound, Proposal
-from signoff_connectors.onchain.tool import Refusal, Tool
+from signoff_connectors.onchain.tool import Declined, Tool
 
 _WHOLE = 10_000
 
@@ -25,9 +25,9 @@ def plus_slippage(amount: int, bps: int) -> int:
 
 
 def require_distinct(token_in: Token, token_out: Token) -> None:
-    """Raise `Refusal` if a swap's two tokens are the same."""
+    """Raise `Declined` if a swap's two tokens are the same."""
     if token_in.address == token_out.address:
-        raise Refusal("invalid-arguments", "tokenIn and tokenOut are the same token")
+        raise Declined("invalid-arguments", "tokenIn and tokenOut are the same token")
 
 
 async def swap_deadline(chain: Chain) -> int:

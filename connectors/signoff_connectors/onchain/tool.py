@@ -20,7 +20,7 @@ Slug = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$")]
 """Safe as one segment of a URL's path."""
 
 
-class Refusal(NotExecuted):
+class Declined(NotExecuted):
     """The call ends in this error, and nothing was signed or sent."""
 
     def __init__(self, code: str, message: str) -> None:

@@ -12,7 +12,7 @@ from signoff_connectors.onchain.chain import DECIMALS, Chain
 from signoff_connectors.onchain.chain_tools import FeedPrice, ListFeeds
 from signoff_connectors.onchain.connector import Caller, OnchainConnector, Read
 from signoff_connectors.onchain.settings import OnchainSettings
-from signoff_connectors.onchain.tool import Refusal
+from signoff_connectors.onchain.tool import Declined
 
 _LATEST_ROUND = Function("latestRoundData", "()", "(uint80,int256,uint256,uint256,uint80)")
 _DESCRIPTION = Function("description", "()", "(string)")
@@ -41,21 +41,21 @@ class Feeds:
         return [{"pair": pair} | feed.to_json() for pair, feed in self._feeds.items()]
 
     async def price(self, args: FeedPrice, _: Caller) -> Json:
-        """Read a feed's latest price. Raises `Refusal` if it is stale or not positive."""
+        """Read a feed's latest price. Raises `Declined` if it is stale or not positive."""
         pair = next((pair for pair in self._feeds if _folded(pair) == _folded(args.pair)), None)
         if pair is None:
             known = ", ".join(self._feeds)
-            raise Refusal("unknown-feed", f"There is no feed {args.pair!r}. There are: {known}")
+            raise Declined("unknown-feed", f"There is no feed {args.pair!r}. There are: {known}")
         node, address = self._chain.node, self._addresses[pair]
         now = (await node.head()).now
         await self._require_sequencer(now)
         round_id, answer, _started, updated, _answered = await node.read(address, _LATEST_ROUND)
         if answer <= 0:
-            raise Refusal("invalid-price", f"The {pair} feed answers {answer}, which is no price")
+            raise Declined("invalid-price", f"The {pair} feed answers {answer}, which is no price")
         max_age = self._feeds[pair].max_age
         if now - updated > max_age.total_seconds():
             age = f"{now - updated} s old, and may be {format_duration(max_age)} at most"
-            raise Refusal("stale-price", f"The answer of the {pair} feed is {age}")
+            raise Declined("stale-price", f"The answer of the {pair} feed is {age}")
         return {
             "pair": pair,
             "price": to_whole(answer, *await node.read(address, DECIMALS)),
@@ -72,7 +72,7 @@ class Feeds:
         _, down, since, *_ = await self._chain.node.read(self._sequencer, _LATEST_ROUND)
         if down or not since or now - since < _SEQUENCER_GRACE_SECONDS:
             cause = "is down" if down else "has been up for less than an hour"
-            raise Refusal("stale-price", f"The sequencer of {self._chain.name} {cause}")
+            raise Declined("stale-price", f"The sequencer of {self._chain.name} {cause}")
 
 
 def connect(settings: OnchainSettings, signer: Any) -> OnchainConnector:

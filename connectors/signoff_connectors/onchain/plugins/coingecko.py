@@ -8,7 +8,7 @@ from signoff_connectors.files import expand_env
 from signoff_connectors.onchain import market_tools as tools
 from signoff_connectors.onchain.connector import Caller, OnchainConnector, Read
 from signoff_connectors.onchain.settings import OnchainSettings
-from signoff_connectors.onchain.tool import Refusal
+from signoff_connectors.onchain.tool import Declined
 from signoff_connectors.rest import RestClient, StatusError
 
 _DEMO_URL = "https://api.coingecko.com/api/v3"
@@ -50,11 +50,11 @@ class CoinGecko:
         return (await self._get("/search/trending"))["categories"]
 
     async def coin_prices(self, args: tools.CoinPrices, _: Caller) -> Any:
-        """Get prices by coin id. Raises `Refusal` if there are none."""
+        """Get prices by coin id. Raises `Declined` if there are none."""
         return await self._prices("/simple/price", {"ids": ",".join(args.coin_ids)}, args)
 
     async def token_prices(self, args: tools.TokenPrices, _: Caller) -> Any:
-        """Get prices by contract address. Raises `Refusal` if there are none."""
+        """Get prices by contract address. Raises `Declined` if there are none."""
         query = {"contract_addresses": ",".join(args.contract_addresses)}
         return await self._prices(f"/simple/token_price/{args.id}", query, args)
 
@@ -82,7 +82,7 @@ class CoinGecko:
         currency = options.pop("vs_currency")
         prices = await self._get(path, query | options | {"vs_currencies": currency})
         if not any(prices.values()):
-            raise Refusal(
+            raise Declined(
                 "not-found", f"CoinGecko has no {currency} price for these. Check the ids"
             )
         return prices
@@ -95,7 +95,9 @@ class CoinGecko:
                 case {"status": {"error_code": int(code)}} | {"error_code": int(code)} if (
                     code in _ADVICE
                 ):
-                    raise Refusal("refused", f"{str(error).rstrip('.')}. {_ADVICE[code]}") from None
+                    raise Declined(
+                        "refused", f"{str(error).rstrip('.')}. {_ADVICE[code]}"
+                    ) from None
             raise
 
 
@@ -104,7 +106,7 @@ def _day(text: str) -> date:
     try:
         return date.fromisoformat("-".join(parts if len(parts[0]) == 4 else reversed(parts)))
     except ValueError:
-        raise Refusal("invalid-arguments", f"{text!r} is not a date such as 2026-01-31") from None
+        raise Declined("invalid-arguments", f"{text!r} is not a date such as 2026-01-31") from None
 
 
 def connect(settings: OnchainSettings, signer: Any) -> OnchainConnector:

@@ -9,7 +9,7 @@ from signoff_connectors.onchain.chain import Chain
 from signoff_connectors.onchain.chain_tools import EnsAddress
 from signoff_connectors.onchain.connector import Caller, OnchainConnector
 from signoff_connectors.onchain.settings import OnchainSettings
-from signoff_connectors.onchain.tool import Refusal
+from signoff_connectors.onchain.tool import Declined
 
 
 def connect(settings: OnchainSettings, signer: Any) -> OnchainConnector:
@@ -18,7 +18,7 @@ def connect(settings: OnchainSettings, signer: Any) -> OnchainConnector:
 
     async def address(args: EnsAddress, _: Caller) -> Json:
         if "." not in args.ens_name:
-            raise Refusal("invalid-name", f"{args.ens_name!a} is not a name such as alice.eth")
+            raise Declined("invalid-name", f"{args.ens_name!a} is not a name such as alice.eth")
         party = await chain.party(args.ens_name)
         return {"name": party.name, "address": checksummed(party.address), "chainId": chain.id}
 

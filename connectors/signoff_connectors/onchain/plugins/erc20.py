@@ -15,7 +15,7 @@ from signoff_connectors.onchain.facts import Facts
 from signoff_connectors.onchain.plan import Bound, Proposal
 from signoff_connectors.onchain.settings import OnchainSettings
 from signoff_connectors.onchain.signers import Signers
-from signoff_connectors.onchain.tool import Refusal
+from signoff_connectors.onchain.tool import Declined
 
 _NAME = Function("name", "()", "(string)")
 
@@ -55,7 +55,7 @@ class Erc20:
         return token.amount(units)
 
     async def transfer(self, args: tools.Transfer | tools.TransferFrom, sender: str) -> Proposal:
-        """Propose a transfer. Raises `Refusal` if funds are short or the tokens would be lost."""
+        """Propose a transfer. Raises `Declined` if funds are short or the tokens would be lost."""
         token, to = await self._chain.token(args.token_address), await self._chain.party(args.to)
         amount = positive(args.amount)
         resolved = {"token_address": token.address, "to": to.address}
@@ -69,9 +69,9 @@ class Erc20:
             data = TRANSFER.encode(to.address, amount)
             summary = f"Send {token.format(amount)} to {to}."
         if to.address in (ZERO, token.address):
-            raise Refusal("invalid-address", f"Tokens sent to {to} would be lost for good")
+            raise Declined("invalid-address", f"Tokens sent to {to} would be lost for good")
         if to.address == owner.address:
-            raise Refusal("invalid-address", f"{to} holds these tokens already")
+            raise Declined("invalid-address", f"{to} holds these tokens already")
         await self._chain.require(token, owner.address, amount)
         return Proposal(
             action="transfer",

@@ -23,7 +23,7 @@ from signoff_connectors.onchain.swaps import (
     require_distinct,
     swap_deadline,
 )
-from signoff_connectors.onchain.tool import Refusal
+from signoff_connectors.onchain.tool import Declined
 from signoff_connectors.rest import RestClient
 
 _SWAP = Function(
@@ -95,7 +95,7 @@ class OneInch:
         return {"amountIn": token_in.amount(amount), "amountOut": amount_out}
 
     async def swap(self, args: tools.OneInchSwap, sender: str) -> Proposal:
-        """Propose 1inch's transaction. Raises `Refusal` if it is not the swap asked for."""
+        """Propose 1inch's transaction. Raises `Declined` if it is not the swap asked for."""
         token_in, token_out, amount = await self._order(args)
         query = {
             "src": token_in.address,
@@ -153,8 +153,8 @@ class OneInch:
         return coin if is_coin else await self._chain.token(text)
 
 
-def _mismatch(what: str) -> Refusal:
-    return Refusal(
+def _mismatch(what: str) -> Declined:
+    return Declined(
         "unexpected-transaction", f"The transaction from 1inch {what}. It was not signed"
     )
 

@@ -26,7 +26,7 @@ from signoff_connectors.onchain.swaps import (
     require_distinct,
     swap_deadline,
 )
-from signoff_connectors.onchain.tool import Refusal
+from signoff_connectors.onchain.tool import Declined
 
 _QUOTE = "(uint256,uint160[],uint32[],uint256)"
 _QUOTE_INPUT = Function("quoteExactInput", "(bytes,uint256)", _QUOTE)
@@ -75,7 +75,7 @@ class Uniswap:
         self.router = Party(router, "Uniswap v3")
 
     async def quote(self, args: tools.UniswapQuote, _: Caller) -> Json:
-        """Quote the best route. Raises `Refusal` if there is none."""
+        """Quote the best route. Raises `Declined` if there is none."""
         quote, terms = await self._terms(args)
         return {
             "amountIn": terms.token_in.amount(quote.amount_in),
@@ -102,7 +102,7 @@ class Uniswap:
         """Propose the router's allowance, with no transaction if it is enough already."""
         token, wanted = await self._chain.token(args.token), positive(args.amount)
         if (await self._chain.party(args.wallet_address or sender)).address != sender:
-            raise Refusal("wrong-wallet", f"walletAddress must be your own, {checksummed(sender)}")
+            raise Declined("wrong-wallet", f"walletAddress must be your own, {checksummed(sender)}")
         current = await self._chain.allowance(token.address, sender, self.router.address)
         args = args.model_copy(update={"token": token.address, "wallet_address": sender})
         proposal = await propose_allowance(self._chain, args, token, self.router, current, wanted)
@@ -114,7 +114,7 @@ class Uniswap:
 
     async def _terms(self, args: tools.UniswapQuote) -> tuple[Quote, Terms]:
         if args.token_out_chain_id not in (None, self._chain.id):
-            raise Refusal("wrong-chain", f"Swaps stay on {self._chain.name}")
+            raise Declined("wrong-chain", f"Swaps stay on {self._chain.name}")
         token_in = await self._chain.token(args.token_in)
         token_out = await self._chain.token(args.token_out)
         require_distinct(token_in, token_out)
@@ -124,7 +124,7 @@ class Uniswap:
         found = await asyncio.gather(*(self._quote(each, amount, exact_output) for each in routes))
         quotes = [quote for quote in found if quote]
         if not quotes:
-            raise Refusal("no-route", "No Uniswap v3 pool can swap this amount of these tokens")
+            raise Declined("no-route", "No Uniswap v3 pool can swap this amount of these tokens")
         best = max(quotes, key=lambda quote: (quote.amount_out, -quote.amount_in))
         bps = args.slippage_bps
         return best, Terms(

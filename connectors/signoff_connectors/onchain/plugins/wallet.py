@@ -19,7 +19,7 @@ from signoff_connectors.onchain.receipts import Settlement
 from signoff_connectors.onchain.sender import Sender, outbid
 from signoff_connectors.onchain.settings import OnchainSettings
 from signoff_connectors.onchain.signers import Signers
-from signoff_connectors.onchain.tool import Refusal
+from signoff_connectors.onchain.tool import Declined
 
 
 class Coin:
@@ -33,12 +33,12 @@ class Coin:
         return await self._chain.holding(self._chain.coin, args.wallet or await caller.address())
 
     async def send(self, args: tools.SendCoin, sender: str) -> Proposal:
-        """Propose a payment. Raises `Refusal` if the coin would be lost or go nowhere."""
+        """Propose a payment. Raises `Declined` if the coin would be lost or go nowhere."""
         coin, to, amount = self._chain.coin, await self._chain.party(args.to), positive(args.amount)
         if to.address in (ZERO, NATIVE):
-            raise Refusal("invalid-address", f"{coin.symbol} sent to {to} would be lost for good")
+            raise Declined("invalid-address", f"{coin.symbol} sent to {to} would be lost for good")
         if to.address == sender:
-            raise Refusal("invalid-address", f"{to} is this wallet")
+            raise Declined("invalid-address", f"{to} is this wallet")
         return Proposal(
             action="transfer",
             args=args.model_copy(update={"to": to.address}),
@@ -110,9 +110,9 @@ class Replace(Sending):
         waiting = await journal.waiting(name, await self._chain.node.sent_count(sender))
         if not waiting:
             none = f"{checksummed(sender)} has no transaction {name} that waits to be mined"
-            raise Refusal("not-pending", f"{none}. It is mined already, or was not signed here")
+            raise Declined("not-pending", f"{none}. It is mined already, or was not signed here")
         if not self._cancels and await caller.may_send(waiting[-1].call or "") != "run":
-            raise Refusal("not-sent", "Its call is frozen, blocked or settled as not run")
+            raise Declined("not-sent", "Its call is frozen, blocked or settled as not run")
         return waiting
 
     async def _sign(self, plan: Plan, sender: Sender, caller: Caller) -> Record:

@@ -8,7 +8,7 @@ from typing import Any
 from signoff_connectors.contract import Json
 from signoff_connectors.onchain import market_tools as tools
 from signoff_connectors.onchain.connector import Caller
-from signoff_connectors.onchain.tool import Refusal
+from signoff_connectors.onchain.tool import Declined
 from signoff_connectors.rest import RestClient
 
 _EVENT_KEYS = ("id", "slug", "title", "startDate", "endDate", "liquidity", "volume", "closed")
@@ -51,13 +51,13 @@ class Gamma:
         return _market(market) | _pick(market, _DETAIL_KEYS)
 
     async def outcome(self, token_id: str) -> Outcome:
-        """Find the outcome that a token is a bet on. Raises `Refusal` if no market has it."""
+        """Find the outcome that a token is a bet on. Raises `Declined` if no market has it."""
         for key in ("clob_token_ids", "position_ids"):
             for market in (await self._api.get("/markets/keyset", {key: token_id}))["markets"]:
                 for outcome in _market(market)["outcomes"]:
                     if outcome["tokenId"] == token_id:
                         return Outcome(market["question"], outcome["name"], _has_positions(market))
-        raise Refusal("not-found", f"No open Polymarket market has the token {token_id}")
+        raise Declined("not-found", f"No open Polymarket market has the token {token_id}")
 
 
 def _pick(source: Json, keys: tuple[str, ...]) -> Json:

@@ -23,7 +23,7 @@ from signoff_connectors.onchain.plugins.polymarket.signatures import (
 )
 from signoff_connectors.onchain.preview import format_time
 from signoff_connectors.onchain.settings import Polymarket
-from signoff_connectors.onchain.tool import Refusal, Tool
+from signoff_connectors.onchain.tool import Declined, Tool
 from signoff_connectors.rest import NotSent, RestError, StatusError
 
 _COLLATERAL = "0xc011a7e12a19f7b1f670d46f03b03f3342e82dfb"
@@ -112,7 +112,7 @@ class CreateOrder(Action):
         plan = OrderPlan.model_validate(call.plan)
         account = await caller.approved_account(plan.maker)
         if 0 < int(plan.terms["expiration"]) <= time.time():
-            raise Refusal("expired", "The order expired while it waited. Nothing was sent")
+            raise Declined("expired", "The order expired while it waited. Nothing was sent")
         session = await self._clob.session(account)
         now = time.time_ns() // 1_000_000
         salt = secrets.randbelow(2**48)
@@ -135,7 +135,7 @@ class CreateOrder(Action):
                 return ToolOutcome.success(output, detail=detail)
             case {"errorMsg": str(cause)} if cause:
                 message = f"Polymarket refused the order: {session.masked(cause)}"
-                return failure(Refusal("refused", message), detail)
+                return failure(Declined("refused", message), detail)
         return ToolOutcome.unknown("Polymarket's reply has an unknown form", detail=detail)
 
     async def reconcile(self, call: PreparedCall, caller: Caller) -> ToolOutcome | None:
@@ -144,7 +144,7 @@ class CreateOrder(Action):
         detail = caller.detail(CHAIN_ID, maker)
         if not (order_id := await _note_once(caller, call.key, "")):
             message = "The call was interrupted before the order was sent."
-            return failure(Refusal("not-sent", message), detail)
+            return failure(Declined("not-sent", message), detail)
         session = await self._clob.session(await caller.approved_account(maker))
         match await session.get(f"/data/order/{order_id}"):
             case {"status": status}:
@@ -187,7 +187,7 @@ class Cancel(Action):
             return _undelivered(error, detail)
         if isinstance(reply, dict) and reply.get("not_canceled") and not reply.get("canceled"):
             causes = session.masked(json.dumps(reply["not_canceled"]))
-            return failure(Refusal("refused", f"Nothing was cancelled: {causes}"), detail)
+            return failure(Declined("refused", f"Nothing was cancelled: {causes}"), detail)
         return ToolOutcome.success(reply, detail=detail)
 
 
@@ -197,20 +197,20 @@ def _amounts(args: tools.CreateOrder, tick: int) -> tuple[int, int]:
     price, hundredths = to_units(args.price, _DECIMALS), to_units(args.size, 2)
     if not tick <= price <= whole - tick or price % tick:
         step = to_whole(tick, _DECIMALS)
-        raise Refusal("invalid-amount", f"The price must be a multiple of {step}, between 0 and 1")
+        raise Declined("invalid-amount", f"The price must be a multiple of {step}, between 0 and 1")
     if not 0 < hundredths < 10**14:
-        raise Refusal("invalid-amount", "The size must be above zero, and below a trillion")
+        raise Declined("invalid-amount", "The size must be above zero, and below a trillion")
     return hundredths * whole // 100, hundredths * price // 100
 
 
 def _expiry(args: tools.CreateOrder) -> int:
     if args.type != "GTD":
         if args.expiration:
-            raise Refusal("invalid-arguments", "Only a GTD order expires. Give 0, or use GTD")
+            raise Declined("invalid-arguments", "Only a GTD order expires. Give 0, or use GTD")
         return 0
     if args.expiration < _SHORTEST_LIFE_SECONDS:
         message = f"A GTD order needs an expiration of at least {_SHORTEST_LIFE_SECONDS} seconds"
-        raise Refusal("invalid-arguments", message)
+        raise Declined("invalid-arguments", message)
     return int(time.time()) + args.expiration
 
 
