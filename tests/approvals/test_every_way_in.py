@@ -125,8 +125,7 @@ def test_a_grant_shows_in_the_tally_before_the_vote_that_completes_it(books, ser
 
 def test_calls_approved_past_a_limit_ask_again_and_no_batch_answers(books, service, carol):
     guard = service.guard
-    refunds = ({"invoice": invoice, "amount": 900} for invoice in "ABCDE")
-    ids = [call(service, "billing_refund", args, run_id="r").approval_id for args in refunds]
+    ids = [park(service, 900, run_id="r") for _ in range(5)]
     guard.wait(guard.approvals.approve_many(ids, by=CAROL))
     outcomes = {id: resume(service, id) for id in ids}
     held = [id for id, outcome in outcomes.items() if outcome.status == "pending-approval"]
@@ -143,19 +142,6 @@ def test_calls_approved_past_a_limit_ask_again_and_no_batch_answers(books, servi
     carol.approve(held[0])
     assert [resume(service, id).status for id in held] == ["ok", "pending-approval"]
     assert books.refunds == [900] * 4
-
-
-def test_no_batch_approves_a_flagged_call(service, carol):
-    disguised = call(service, "billing_refund", {"invoice": "A\u202e1", "amount": 5}).approval_id
-    plain, duplicates = park(service, 1), [park(service, 2), park(service, 2)]
-
-    def waiting():
-        return [each.id for each in service.guard.wait(service.guard.approvals.pending())]
-
-    carol.approve_many([plain, disguised, *duplicates])
-    assert waiting() == [disguised, *duplicates]
-    carol.approve(disguised)
-    assert waiting() == duplicates
 
 
 def test_a_vote_from_a_page_that_did_not_name_the_limit_does_not_answer_it(books, service):

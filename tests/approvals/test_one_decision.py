@@ -66,8 +66,7 @@ async def test_a_lease_that_has_lapsed_unnoticed_counts_as_unsettled(local_shop,
 async def test_an_approved_call_asks_again_when_its_twin_ends_unknown(shop):
     guard = shop.open()
     ids = [(await guard.call(refund(id=id), ALICE)).approval_id for id in "ab"]
-    for id in ids:
-        await guard.approvals.approve(id, by=BOB)
+    await guard.approvals.approve_many(ids, by=BOB)
     await lose_one(guard, "a")
 
     assert ((await guard.resume(ids[1])).reason, shop.refunds) == (UNSETTLED, [])

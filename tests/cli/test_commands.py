@@ -69,9 +69,7 @@ def test_an_approver_sees_hostile_arguments_as_text_and_decides_in_any_tenant(cl
     assert "\x1b" not in listed + shown
     assert "\nState  done" not in shown
 
-    refused = cli("approvals", "approve", first.approval_id, "nothing", exits=1).err
-    assert "flagged: Hidden characters" in refused and "no approval nothing" in refused
-    cli("approvals", "approve", first.approval_id)
+    cli("approvals", "approve", first.approval_id, "nothing", exits=1)
     cli("approvals", "deny", second.approval_id, "--reason", "Wrong invoice")
     assert agent.resume(first.approval_id).status == "ok"
     assert "Wrong invoice" in agent.resume(second.approval_id).reason

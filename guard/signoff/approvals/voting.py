@@ -8,7 +8,6 @@ from functools import partial
 from typing import get_args
 
 from signoff.approvals import amendments
-from signoff.approvals.flags import flags
 from signoff.approvals.inbox import Inbox
 from signoff.approvals.refusals import call_name, name_of, what_became_of
 from signoff.approvals.views import refusal_for, tally, view
@@ -89,7 +88,6 @@ class Approvals(Inbox):
         if grant not in (None, *get_args(GrantScope)):
             raise SignoffError(f'A grant is for "tool" or "arguments", not {grant!r}')
         grant_ends = _future(until) if grant else None
-        flagged = await self._flagged(id, by) if voter.via.batch else []
 
         def change(tx: Transaction, case: Case, record: Record) -> Ruling:
             state = snapshots(tx.db, [case], tx.now)[0]
@@ -105,8 +103,8 @@ class Approvals(Inbox):
             if grant and record.header.amends:
                 raise Conflict(f"No grant can come of {call}, since it was amended")
             unread = must_be_read(review.concerns)
-            if voter.via.batch and (why := " ".join(unread or flagged)):
-                raise Conflict(f"{call} cannot be approved in a batch. {why}")
+            if unread and voter.via.batch:
+                raise Conflict(f"{call} cannot be approved in a batch. {' '.join(unread)}")
             if grant and review.concern:
                 raise Conflict(f"No grant can cover calls like this: {review.reason}")
             cast = before.votes if before.review else stored.votes
@@ -250,7 +248,7 @@ class Approvals(Inbox):
         comment: str | None = None,
         via: Via | None = None,
     ) -> list[BatchResult]:
-        """`approve` each call, except a flagged one. One refusal does not stop the others."""
+        """`approve` each call. One refusal does not stop the others."""
         return await _each(ids, partial(self.approve, by=by, comment=comment), via)
 
     async def deny_many(
@@ -263,11 +261,6 @@ class Approvals(Inbox):
     ) -> list[BatchResult]:
         """`deny` each call. One refusal does not stop the others."""
         return await _each(ids, partial(self.deny, by=by, reason=reason), via)
-
-    async def _flagged(self, id: str, by: Principal) -> list[str]:
-        call = await self.get(id, by=by)
-        found = await offload(call.args, lambda: flags(call)) if call.state == "pending" else []
-        return [f"It is flagged: {flag.label}." for flag in found]
 
     def _block(self, tx: Transaction, case: Case, record: Record, ruling: Ruling) -> None:
         record.state = "blocked"

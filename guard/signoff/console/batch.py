@@ -44,6 +44,11 @@ class Candidate:
         """Whether the viewer can still deny the call."""
         return bool(self.call.may_decide) and self.call.state in PARKED
 
+    @property
+    def must_be_opened(self) -> bool:
+        """Whether it can be approved only from its own page."""
+        return bool(self.flags) or not self.glance.is_whole
+
 
 def _candidate(call: Approval, who: Identity) -> Candidate:
     seen, found = glance(call, _ROOM), flags(call)
@@ -132,7 +137,7 @@ async def approve(
 ) -> Response:
     """Vote for the calls that the page showed in full, unless they have been flagged since."""
     candidates = await _named(guard, who, approve)
-    ready = [each.call.id for each in candidates if each.glance.is_whole]
+    ready = [each.call.id for each in candidates if not each.must_be_opened]
     results = await guard.approvals.approve_many(
         ready, by=who.principal, comment=comment, via=who.via("console")
     )

@@ -88,7 +88,7 @@ class Approval(Model):
     reach: Reach | None = None
     """For a shell command or SQL: the most that a grant from this call would cover."""
     batchable: bool = True
-    """False when `reason` must be read first, as for a limit. A batch refuses flagged calls too."""
+    """False when only a vote on this one call counts, as when it would pass a limit."""
     claimed: bool = False
     """Its caller executes it, through `begin` and `finish`."""
     created_at: datetime
