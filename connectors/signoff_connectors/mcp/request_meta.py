@@ -28,10 +28,10 @@ def passed_on() -> Json:
     return _passing.get() or {}
 
 
-async def add_meta(message: Any, call_next: Any) -> Any:
-    """A middleware for the library's client."""
+def with_meta(message: Any) -> Any:
+    """A message of the library's client, with the `_meta` that it is to carry."""
     meta = passed_on() if message.method in _CALLS else None
-    return await call_next(message.with_meta(meta) if meta else message)
+    return message.with_meta(meta) if meta else message
 
 
 def _is_per_hop(key: str) -> bool:

@@ -29,7 +29,7 @@ from signoff_connectors.mcp.process import process_transport
 from signoff_connectors.mcp.questions import Questions
 from signoff_connectors.mcp.readers import KINDS, Kind
 from signoff_connectors.mcp.remote import remote_transport
-from signoff_connectors.mcp.request_meta import add_meta
+from signoff_connectors.mcp.request_meta import with_meta
 from signoff_connectors.mcp.tolerance import Tolerance
 from signoff_connectors.mcp.translate import (
     failure_outcome,
@@ -297,7 +297,7 @@ class Session:
             mode="auto" if probe else "legacy",
             message_handler=self._notice,
             cache=None,
-            middleware=[add_meta, self._tolerance],
+            middleware=[self._exchange],
             # A result that breaks its schema must still reach the caller: the tool has run.
             validate_tool_results=False,
             **self.questions.client_options(),
@@ -309,6 +309,10 @@ class Session:
             if client.protocol_version in MODERN_PROTOCOL_VERSIONS:
                 await self._listen(client)
             await anyio.sleep_forever()
+
+    async def _exchange(self, message: Any, call_next: Any) -> Json:
+        """One middleware for both, since the library copies a message again for each."""
+        return await self._tolerance(with_meta(message), call_next)
 
     async def _notice(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):

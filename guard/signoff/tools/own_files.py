@@ -51,15 +51,16 @@ class OwnFiles:
             return False
         use, starts = use_of(tool.name, tool.risk == "read"), {*self._starts, *_working_folder()}
         named = [text for key, text in texts if role_of(key) in (Role.START, Role.PATH)]
-        found = (path for text in named[:_MOST_NAMED_STARTS] for path in self._places(text, starts))
-        starts |= set(filter(os.path.isdir, found))
+        found = {text: self._places(text, starts) for text in named[:_MOST_NAMED_STARTS]}
+        if folders := set(filter(os.path.isdir, set[str]().union(*found.values()))) - starts:
+            starts, found = starts | folders, {}
         files = self._secret if use is Use.READS else self._all
         for key, text in texts:
             role = role_of(key)
             # A lone dot or slash is a folder only under a name that says so.
             is_operand = role is Role.PATH or (role is Role.OTHER and bool(text.strip("./~")))
             takes_folder = use is Use.TAKES_FOLDERS and is_operand
-            for place in self._places(text, starts):
+            for place in found.get(text) or self._places(text, starts):
                 if _meets(_folded(place), files, takes_folder):
                     return True
         return False
