@@ -15,7 +15,7 @@ from urllib.parse import quote, quote_plus
 from signoff_audit.credentials import MASK as MASK
 from signoff_audit.credentials import is_credential, mask_assignments, mask_shapes
 from signoff_audit.encoding import encode
-from signoff_audit.long_text import LONG
+from signoff_connectors import pieces
 
 _SHORTEST_SECRET = 6
 _DEEPEST = 128
@@ -166,8 +166,7 @@ class Redactor:
 def _parsed(text: str) -> Any:
     """The value of JSON text, or None."""
     try:
-        # Other threads get their turn whenever the parser calls a hook.
-        return json.loads(text, object_hook=(lambda found: found) if len(text) > LONG else None)
+        return pieces.parsed(text)
     except (ValueError, RecursionError):
         return None
 

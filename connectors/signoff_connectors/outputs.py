@@ -8,6 +8,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from signoff_connectors.iterators import unread
+from signoff_connectors.pieces import copied
 
 REDACTED = "[redacted]"
 
@@ -17,15 +18,15 @@ def as_json(output: object) -> Any:
     if output is None:
         return None
     with suppress(Exception):
-        return _through_json(output)
+        return copied(unread(output), _through_json)
     with suppress(Exception):  # Broken text costs only its own character.
-        return _through_json(map_text(as_text, output))
+        return copied(unread(map_text(as_text, output)), _through_json)
     return as_text(_describe(output))  # A cycle, great depth, or a `repr` that raises.
 
 
 def _through_json(output: object) -> Any:
     # The wrapping keeps room below the parser's limit on depth for the record around it.
-    text = to_json([[unread(output)]], bytes_mode="base64", inf_nan_mode="strings", fallback=repr)
+    text = to_json([[output]], bytes_mode="base64", inf_nan_mode="strings", fallback=repr)
     return from_json(text)[0][0]
 
 

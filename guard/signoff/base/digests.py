@@ -2,13 +2,14 @@
 
 import hashlib
 import json
-import re
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
+from signoff_connectors.pieces import encoded
+
 canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
-_WHOLE_FLOAT = re.compile(r"\.0[,\]}]|e\+")
+_SIGNS_OF_A_WHOLE_FLOAT = (b".0,", b".0]", b".0}", b"e+")
 
 
 def sha256(text: str) -> str:
@@ -18,7 +19,7 @@ def sha256(text: str) -> str:
 
 def digest(*parts: Any) -> str:
     """The SHA-256 of some JSON values, in hex."""
-    return sha256(canonical(parts))
+    return hashlib.sha256(_canonical_bytes(parts)).hexdigest()
 
 
 @lru_cache(maxsize=4096)
@@ -29,8 +30,10 @@ def name_digest(*names: str | None) -> str:
 
 def digest_by_value(*parts: Any) -> str:
     """`digest`, with `5.0` and `5e0` the same as `5`."""
-    text = canonical(parts)
-    return sha256(canonical(_decode_by_value(text)) if _WHOLE_FLOAT.search(text) else text)
+    data = _canonical_bytes(parts)
+    if any(sign in data for sign in _SIGNS_OF_A_WHOLE_FLOAT):
+        data = _canonical_bytes(_decode_by_value(data.decode()))
+    return hashlib.sha256(data).hexdigest()
 
 
 def changed_keys(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
@@ -38,6 +41,10 @@ def changed_keys(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
     both = before.keys() & after.keys()
     same = {key for key in both if digest_by_value(before[key]) == digest_by_value(after[key])}
     return sorted((before.keys() | after.keys()) - same)
+
+
+def _canonical_bytes(value: Any) -> bytes:
+    return encoded(value, lambda piece: canonical(piece).encode(), sorts_keys=True)
 
 
 def _number(text: str) -> int | float:

@@ -5,11 +5,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from signoff_connectors.background import in_thread
+from signoff_connectors.pieces import is_large
 
 T = TypeVar("T")
 
-_MANY_VALUES = 1000
-_LONG_TEXT = 32 * 1024
 _SHORT_TURN = 0.0002
 
 
@@ -30,16 +29,3 @@ def _in_short_turns(work: Callable[[], T]) -> T:
         return work()
     finally:
         sys.setswitchinterval(usual)
-
-
-def is_large(root: Any) -> bool:
-    """Whether a value has so many parts, or so much text, that work on it would be felt."""
-    found, characters = [root], 0
-    for value in found:
-        if isinstance(value, str):
-            characters += len(value)
-        elif isinstance(value, dict | list):
-            if len(found) + len(value) > _MANY_VALUES:
-                return True
-            found.extend(value.values() if isinstance(value, dict) else value)
-    return characters > _LONG_TEXT

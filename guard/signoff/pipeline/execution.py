@@ -11,7 +11,7 @@ from itertools import count
 from typing import Any
 
 from signoff.base import clock
-from signoff.base.offload import is_large, offload
+from signoff.base.offload import offload
 from signoff.config.settings import Settings
 from signoff.model.approvals import Claim
 from signoff.model.calls import Record
@@ -35,6 +35,7 @@ from signoff_connectors.iterators import is_plain, read_off_the_loop
 from signoff_connectors.lent import lent_credentials, noting_credentials
 from signoff_connectors.logs import get_logger
 from signoff_connectors.outputs import as_json, as_text
+from signoff_connectors.pieces import is_large
 
 log = get_logger(__name__)
 

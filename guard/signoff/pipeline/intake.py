@@ -7,6 +7,7 @@ from signoff.base.text import MAX_NAME, name_fault
 from signoff.model.calls import Header, Record
 from signoff.model.refusal import refuse
 from signoff_connectors.contract import Json, RunContext, ToolCall
+from signoff_connectors.pieces import encoded, parsed
 
 MAX_DEPTH = 64
 MAX_ARGUMENTS = 4 * 2**20
@@ -63,7 +64,7 @@ def copy_json(args: Json, what: str = "arguments") -> Json:
         return {}
     too_deep = f"The {what} are nested deeper than the limit of {MAX_DEPTH} levels."
     try:
-        data = _encode(args).encode()
+        data = encoded(args, lambda piece: _encode(piece).encode())
     except RecursionError:
         raise refuse("arguments-too-deep", too_deep) from None
     except UnicodeEncodeError:
@@ -74,7 +75,7 @@ def copy_json(args: Json, what: str = "arguments") -> Json:
         raise refuse("arguments-too-large", f"The {what} are larger than the limit of 4 MiB.")
     if data.count(b"{") + data.count(b"[") > MAX_DEPTH and _is_too_deep(args):
         raise refuse("arguments-too-deep", too_deep)
-    copied: Json = json.loads(data)
+    copied: Json = parsed(data)
     return copied
 
 

@@ -13,6 +13,7 @@ from signoff_audit.redaction import Redactor, credentials_in
 from signoff_connectors.contract import Json, ToolOutcome
 from signoff_connectors.errors import SignoffError
 from signoff_connectors.outputs import as_text
+from signoff_connectors.pieces import encoded
 
 MAX_OUTPUT = 64 * 1024
 
@@ -80,7 +81,7 @@ class Masking:
         payload["now"] = now
         if offset := utc_offset(zone, now):
             payload["utcOffset"] = offset
-        return encode(payload)
+        return encoded(payload, encode)
 
     def result(
         self, outcome: ToolOutcome, args: Json | None = None, *, refused: bool = False
@@ -107,10 +108,13 @@ class Masking:
         output = _blanked(outcome.output) if reveals else outcome.output
         if record.is_unasked_read:
             return wary._result(outcome, wary.redactor.start(output, MAX_OUTPUT))
+        # First, or other callers would wait for this one pass and then at once for its commit.
+        stored = Encoded(ToolOutcome, outcome)
+        stored.text()
         # The queue keeps all of it, so a secret counts even where the log would never show it.
         output = wary.redactor.value(output)
         result = wary._result(outcome, output)
-        result.stored.text()
+        result.stored = stored
         if (texts := wary._masked_texts(outcome)) or output != outcome.output:
             shown = outcome.model_copy(update={**texts, "output": None})
             result.shown = Encoded(ToolOutcome, shown)
@@ -188,10 +192,10 @@ class Masking:
 
 
 def _cut(name: str, value: Any, redacted: Any) -> Json:
-    data = encode(redacted)
+    data = encoded(redacted, encode)
     if len(data) <= MAX_OUTPUT:
         return {name: redacted}
-    whole = encode(value)
+    whole = encoded(value, encode)
     return {
         f"{name}Text": data[:MAX_OUTPUT].decode(errors="ignore"),
         f"{name}Bytes": len(whole),

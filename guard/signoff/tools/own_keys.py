@@ -10,6 +10,7 @@ from pydantic_core import to_json
 
 from signoff.state.vault import vault_key_file
 from signoff_audit.credentials import MASK
+from signoff_connectors.pieces import encoded
 
 # No key is shorter, but the first and last lines of a PEM file are.
 _SHORTEST_KEY = 32
@@ -30,7 +31,7 @@ class OwnKeys:
 
     def masked(self, value: Any) -> Any:
         """Plain JSON without the keys: the very value, if it holds none."""
-        text = value if isinstance(value, str) else to_json(value).decode()
+        text = value if isinstance(value, str) else encoded(value, to_json).decode()
         found = [key for key in self._lines() if key in text] if len(text) >= _SHORTEST_KEY else []
         return _without(value, found) if found else value
 
