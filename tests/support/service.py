@@ -1,8 +1,10 @@
 """The real app under uvicorn on loopback, with tokens for it and browsers signed in to it."""
 
+import asyncio
 import socket
 import threading
 import time
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -91,25 +93,56 @@ class Served:
             each.close()
 
 
+class _Server(uvicorn.Server):
+    """uvicorn, without the tenths of a second that it sleeps while it stops."""
+
+    def __init__(self, config):
+        super().__init__(config)
+        self.is_up, self.may_stop = threading.Event(), Future()
+
+    def run(self, sockets):
+        try:
+            super().run(sockets)
+        finally:
+            self.is_up.set()
+
+    async def main_loop(self):
+        ticking = asyncio.create_task(super().main_loop())
+        self.is_up.set()
+        await asyncio.wrap_future(self.may_stop)
+        ticking.cancel()
+
+    async def shutdown(self, sockets):
+        for server in self.servers:
+            server.close()
+        state, deadline = self.server_state, time.monotonic() + 10
+        while (state.connections or state.tasks) and time.monotonic() < deadline:
+            for connection in list(state.connections):
+                connection.shutdown()
+            await asyncio.sleep(0.005)
+        for task in state.tasks:
+            task.cancel()
+        await self.lifespan.shutdown()
+
+
 @contextmanager
 def serve(guard, *, app=None, host=None, prefix="", port=0, **options):
     """Run `create_app(guard, **options)` in a thread. With `host`, mount it there at `prefix`."""
     app = app or create_app(guard, **options)
     if host:
         host.mount(prefix, app)
-    config = uvicorn.Config(host or app, log_level="warning", timeout_graceful_shutdown=10)
-    server = uvicorn.Server(config)
+    server = _Server(uvicorn.Config(host or app, log_level="warning", ws="none"))
     with socket.create_server(("127.0.0.1", port)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         served = Served(f"http://127.0.0.1:{listener.getsockname()[1]}{prefix}", guard, app)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         try:
-            eventually(lambda: server.started or not thread.is_alive(), 60)
+            server.is_up.wait(60)
             assert server.started, "the service did not start"
             yield served
         finally:
             served.close()
             app.state.service.drain()
-            server.should_exit = True
+            server.may_stop.set_result(None)
             thread.join()

@@ -1,6 +1,9 @@
 """Adding the console to the service's app."""
 
+from typing import cast
+
 from fastapi import FastAPI
+from fastapi.routing import APIRoute
 
 from signoff.console import (
     amending,
@@ -20,5 +23,7 @@ _PARTS = (public_pages, inbox, calls, amending, batch, audit, tools, controls, c
 def add_console(app: FastAPI) -> None:
     """Add the console's routes and its error page to the service's app."""
     for part in _PARTS:
-        app.include_router(part.router, include_in_schema=False)
+        for route in part.router.routes:
+            cast(APIRoute, route).include_in_schema = False
+            app.routes.append(route)
     app.state.service.error_page = public_pages.error_page

@@ -22,7 +22,7 @@ from signoff.server.api import (
     streams,
 )
 from signoff.server.edge import Edge
-from signoff.server.openapi import DescribedApp, operation_id
+from signoff.server.openapi import DescribedApp
 from signoff.server.problems import handle_errors
 from signoff.server.replicas import Heartbeat
 from signoff.server.resumer import Resumer
@@ -46,7 +46,6 @@ def create_app(guard: Guard, *, authenticate: Authenticate | None = None) -> Fas
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
-        generate_unique_id_function=operation_id,
         telemetry={"logs": False, "operation_spans": False, "exclude": is_untraced},
     )
     app.state.service = service = Service(guard, authenticate)
@@ -56,10 +55,9 @@ def create_app(guard: Guard, *, authenticate: Authenticate | None = None) -> Fas
     app.add_middleware(metrics.Timing, metrics=measured)
     handle_errors(app)
 
-    for part in _API:
-        app.include_router(part.router, prefix="/v1")
-    for part in (health, metrics, sign_in, oidc):
-        app.include_router(part.router)
+    # `include_router` would build each route a second time, during the app's first request.
+    for part in (*_API, health, metrics, sign_in, oidc):
+        app.routes.extend(part.router.routes)
     mount_door(app, service)
     add_console(app)
 

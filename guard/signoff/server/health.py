@@ -2,11 +2,12 @@
 
 from fastapi import APIRouter, Request
 
+from signoff.server.openapi import operation_id
 from signoff.server.service import service_of
 from signoff.server.wire import Unavailable
 from signoff_connectors.contract import Model
 
-router = APIRouter(tags=["operations"])
+router = APIRouter(tags=["operations"], generate_unique_id_function=operation_id)
 
 
 class Health(Model):

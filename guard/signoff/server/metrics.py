@@ -24,12 +24,13 @@ from signoff.base.digests import digest
 from signoff.guard import Guard
 from signoff.model.tool import Grade
 from signoff.server.access import bearer_token, signed_in
+from signoff.server.openapi import operation_id
 from signoff.server.replicas import disagreements, live_replicas
 from signoff_audit import queries
 from signoff_audit.sql import Connection
 from signoff_connectors.contract import Json
 
-router = APIRouter(tags=["operations"])
+router = APIRouter(tags=["operations"], generate_unique_id_function=operation_id)
 
 _COUNTED = queries.Query(kind=["tool-call", "approval"])
 _OUTCOMES = ("ok", "error", "blocked", "connect-required")
