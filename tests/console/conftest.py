@@ -1,20 +1,11 @@
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 
+from tests.console.browser import Browser
 from tests.console.steps import POLICY, notes_connector
-from tests.support import needs
 from tests.support.billing import Shop
 from tests.support.service import serve
-
-QUIET = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 
 
 @pytest.fixture
@@ -44,40 +35,23 @@ def console(start):
     return start()
 
 
-# Playwright runs an event loop in this thread, so it must not outlive a module.
-@pytest.fixture(scope="module")
-def chromium():
-    playwright = needs.module("playwright.sync_api")
-    program = needs.chromium()
-    playwright.expect.set_options(timeout=20_000)
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=QUIET)
+@pytest.fixture(scope="session")
+def browser():
+    with closing(Browser()) as opened:
+        yield opened
 
 
 @pytest.fixture
-def visit(chromium):
+def visit(browser):
     """Opens a page as someone. A script error or a breach of the CSP fails the test."""
-    contexts, faults = [], []
-
-    def note(message):
-        if "Content Security Policy" in message.text:
-            faults.append(message.text)
 
     def visit(service, path="/", who=("bob", "approver"), **options):
-        contexts.append(context := chromium.new_context(**options))
+        page = browser.window(**options)
         if who:
-            service.sign_in(context, *who)
-        page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(error.message))
-        page.on("console", note)
+            service.sign_in(page.context, *who)
         page.goto(service.url + path)
         return page
 
-    yield visit
-    for context in contexts:
-        # Closing a context while the script leaves its page can hang.
-        for page in context.pages:
-            page.locator("[aria-busy]").first.wait_for(state="detached")
-            page.wait_for_load_state()
-        context.close()
-    assert faults == []
+    with browser.in_use():
+        yield visit
+        assert browser.release() == []

@@ -147,7 +147,7 @@ def test_a_double_click_succeeds_once(start, books, visit, script):
     for text in "ab":
         guard.wait(guard.approvals.approve(park_note(console, text), by=BOB, grant="arguments"))
         guard.wait(guard.freezes.freeze(by=ADMIN, agent=text))
-    page = visit(console, who=AS_ADMIN, java_script_enabled=script)
+    page = visit(console, who=AS_ADMIN, java_script_enabled=script, hurried=False)
 
     def send_twice(route):
         route.fetch(max_redirects=0)

@@ -23,7 +23,7 @@ def test_a_call_appears_is_approved_runs_and_is_found_in_the_audit_page(console,
     page = visit(console, who=("bob", "approver", "auditor"))
     expect(page.get_by_text("Nothing waits for you")).to_be_visible()
     loads = []
-    page.on("load", loads.append)
+    page.once("load", loads.append)
 
     sent = {"id": "c1", "tool": "billing_refund", "args": {"invoice": "INV-7", "amount": 240}}
     id = console.api("alice", "caller").post("/v1/calls", json=sent).json()["approvalId"]
@@ -70,18 +70,20 @@ def test_a_large_refund_runs_only_after_two_people_approve(console, books, visit
 
 def test_a_link_to_a_call_survives_sign_in_through_an_oidc_provider(books, start, visit):
     port = free_port()
-    with oidc_provider([f"http://127.0.0.1:{port}"], {"bob": {"roles": ["approver"]}}) as oidc:
-        books.settings(auth={"oidc": oidc | {"name": "Example ID"}})
+    url = f"http://localhost:{port}"  # Another site than the provider's, as cookies see it.
+    with oidc_provider([url], {"bob": {"roles": ["approver"]}}) as oidc:
+        books.settings(auth={"url": url, "oidc": oidc | {"name": "Example ID"}})
         console = start(port=port)
-        id = park(console)
-        page = visit(console, f"/approvals/{id}", who=None)
+        console.url, link = url, f"/approvals/{park(console)}?from=notice"
+        page = visit(console, link, who=None)
 
         page.get_by_role("link", name="Continue with Example ID").click()
         page.locator("[name=login]").fill("bob")
         page.locator("[name=password]").fill("any")
         button(page, "Sign-in").click()
         button(page, "Continue").click()
-        expect(page).to_have_url(f"{console.url}/approvals/{id}")
+        expect(page).to_have_url(url + link)
+        assert page.evaluate("document.cookie") == ""
         button(page, "Approve").click()
 
     assert eventually(lambda: books.refunds) == [500]
@@ -123,7 +125,7 @@ def test_updates_move_no_row_and_keep_a_typed_reason_and_a_selection(console, vi
 
 def test_a_double_click_approves_one_call_and_a_late_click_says_why_not(console, books, visit):
     first, second = park(console, 1), park(console, 2)
-    page = visit(console)
+    page = visit(console, hurried=False)
     page.route("**/live*", lambda route: route.abort())
     expect(page.get_by_text("Not up to date")).to_be_visible()
 
@@ -235,9 +237,11 @@ def test_the_largest_argument_is_cut_in_the_inbox_and_whole_on_its_page(console,
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="stops the demo with a signal")
-def test_the_web_demo_signs_its_visitor_in_and_runs_what_they_approve(visit, tmp_path, monkeypatch):
+def test_the_web_demo_signs_its_visitor_in_and_runs_what_they_approve(
+    visit, tmp_path, monkeypatch, warm_signoff
+):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    command = [sys.executable, "-m", "signoff", "demo", "--web", "--no-browser"]
+    command = [*warm_signoff, "demo", "--web", "--no-browser"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as demo:
         try:
             link = re.search(r"http://\S+", demo.stdout.readline())[0]

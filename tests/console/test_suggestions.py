@@ -1,8 +1,8 @@
 """From approvers' answers to a rule, on the Policy page and the command line."""
 
+import html
 import json
-import subprocess
-import sys
+import re
 
 from tests.console.steps import POLICY, call, words
 from tests.support.billing import BOB
@@ -13,14 +13,12 @@ def refund(service, amount, **context):
     return call(service, "billing_refund", args, **context)
 
 
-def test_forty_approvals_become_a_rule_that_runs_only_their_like(console, books, visit):
+def test_forty_approvals_become_a_rule_that_runs_only_their_like(console, books, cli):
     def policy(*words):
-        command = [sys.executable, "-m", "signoff", "--dir", books.folder, "policy", *words]
-        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        return cli("policy", *words).out
 
-    guard = console.guard
-    page = visit(console, "/policy")
-    assert "None yet" in page.inner_text("#suggestions")
+    guard, bob = console.guard, console.session("bob", "approver")
+    assert "None yet" in words(bob.get("/policy"))
     for amount in range(11, 51):
         guard.wait(guard.approvals.approve(refund(console, amount).approval_id, by=BOB))
     for amount in (800, 900):
@@ -28,17 +26,17 @@ def test_forty_approvals_become_a_rule_that_runs_only_their_like(console, books,
 
     rule = json.loads(policy("suggest", "--json"))
     assert rule["calls"] == 40 and "2 refused calls" in rule["reason"]
-    page.reload()
-    assert "Would have saved 40 prompts" in page.inner_text("#suggestions summary")
-    assert page.locator("#suggestions li").all_inner_texts() == rule["cedar"].splitlines()
+    shown = re.search('id="suggestions".*?</section>', bob.get("/policy").text, re.DOTALL)[0]
+    assert "Would have saved 40 prompts" in shown
+    lines = re.findall("<li.*?>(.*?)</li>", shown)
+    assert list(map(html.unescape, lines)) == rule["cedar"].splitlines()
     assert (books.folder / "policy.cedar").read_text() == POLICY
 
     books.policy(POLICY + policy("suggest"))
     assert "0 findings" in policy("check")
     statuses = [refund(console, amount).status for amount in (25, 800, -25)]
     assert statuses == ["ok", "pending-approval", "pending-approval"]
-    page.reload()
-    assert "None yet" in page.inner_text("#suggestions")
+    assert "None yet" in words(bob.get("/policy"))
 
 
 def test_only_those_who_read_the_whole_log_see_other_tenants_rules(console):

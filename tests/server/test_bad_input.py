@@ -4,6 +4,7 @@ import json
 import re
 import tracemalloc
 from contextlib import closing
+from itertools import chain
 
 import pytest
 from hypothesis import given
@@ -14,6 +15,7 @@ from tests.server.route_table import API, CALLERS
 from tests.server.steps import park, read_invoice
 from tests.support.billing import Shop
 from tests.support.service import serve
+from tests.support.soak import scaled
 
 JSON = {"Content-Type": "application/json"}
 
@@ -92,8 +94,21 @@ def test_a_mistake_in_a_body_is_named(service):
     assert "Content-Type: application/json" in as_a_form.json()["detail"]
 
 
-IN_ADDRESSES = ["%00", "%ED%A0%80", "%FF", "9" * 30, "-" + "9" * 5000, "99999999y", "nan"]
-IN_BODIES = ['"\\u0000"', '"\\ud800"', '["\\ud800"]', '{"\\ud800":"\\u0000"}', "9" * 5000, "1e999"]
+# Each value goes to every field. Only PostgreSQL minds a NUL, and neither holds a huge number.
+IN_ADDRESSES = {
+    "sqlite": ["%ED%A0%80", "9" * 30, "-" + "9" * 5000, "99999999y", "nan"],
+    "postgresql": ["%00", "%FF", "9" * 30],
+}
+IN_BODIES = {
+    "sqlite": ['"\\ud800"', '["\\ud800"]', "1e999"],
+    "postgresql": ['"\\u0000"', '{"\\ud800":"\\u0000"}'],
+}
+# It is refused while the body is parsed, whichever field holds it.
+ENDLESS = "9" * 5000
+
+
+def bad_values(table, database_url):
+    return scaled(table[database_url.partition(":")[0]], soak=sorted({*chain(*table.values())}))
 
 
 def bodies(claim):
@@ -129,6 +144,7 @@ def spoilt(body):
 
 
 def test_nuls_surrogates_and_huge_numbers_never_crash_it(tmp_path, database_url):
+    in_addresses, in_bodies = (bad_values(each, database_url) for each in (IN_ADDRESSES, IN_BODIES))
     with closing(Shop(tmp_path / ".vendo", database_url).open()) as guard, serve(guard) as service:
         agent, admin = service.api("a", "caller", acts_for_others=True), service.api("b", "admin")
         paths = service.app.openapi()["paths"]
@@ -141,7 +157,7 @@ def test_nuls_surrogates_and_huge_numbers_never_crash_it(tmp_path, database_url)
             method, path = route.split()
             declared = paths[path][method.lower()].get("parameters", []) if path in paths else []
             names = [each["name"] for each in declared if each["in"] == "query"]
-            for bad in IN_ADDRESSES if "stream" not in path else ():
+            for bad in in_addresses if "stream" not in path else ():
                 http = agent if allowed == CALLERS else admin
                 if "{" in path:
                     send(http, method, re.sub(r"\{.*?\}", bad, path))
@@ -152,7 +168,7 @@ def test_nuls_surrogates_and_huge_numbers_never_crash_it(tmp_path, database_url)
         for path, body in bodies("CLAIM").items():
             http = agent if path.startswith(("/v1/calls", "/v1/claims")) else admin
             for number, text in enumerate(map(json.dumps, spoilt(body))):
-                for bad in IN_BODIES:
+                for bad in in_bodies + [ENDLESS] * (number == 0):
                     sent, place = text.replace('"SPOILT"', bad), path
                     if "CLAIM" in path:
                         claim = agent.post("/v1/claims", json=read).json()["claim"]

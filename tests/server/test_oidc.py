@@ -10,7 +10,6 @@ from signoff.config.auth import OidcSettings
 from signoff.server import cookies
 from signoff.server.claims import principal_from
 from tests.server.steps import logged, park
-from tests.support import needs
 from tests.support.billing import Shop
 from tests.support.databases import free_port
 from tests.support.oidc import consent, oidc_provider
@@ -59,23 +58,6 @@ def test_a_person_signs_in_lands_where_they_were_going_and_approves(replicas, co
     assert eventually(lambda: common_shop.refunds) == [500]
     voter = logged(service, kind="approval")[-1].detail["voter"]
     assert (voter["subject"], voter["roles"], voter["signIn"]) == ("bob", ["approver"], "oidc")
-
-
-def test_a_real_browser_follows_a_link_through_the_provider_and_back(replicas):
-    playwright = needs.module("playwright.sync_api")
-    link = f"{replicas[0].url}/tools?q=refund"
-    with playwright.sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=needs.chromium()).new_page()
-        page.goto(link)
-        page.get_by_role("link", name="single sign-on").click()
-        page.fill("[name=login]", "bob")
-        page.fill("[name=password]", "any")
-        page.get_by_role("button", name="Sign-in").click()
-        page.get_by_role("button", name="Continue").click()
-
-        page.wait_for_url(link)
-        assert "billing_refund" in page.content()
-        assert page.evaluate("document.cookie") == ""
 
 
 def test_groups_that_the_mapping_does_not_name_give_no_role(replicas):
