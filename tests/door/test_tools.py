@@ -3,7 +3,6 @@
 import asyncio
 import json
 import subprocess
-import sys
 from contextlib import asynccontextmanager
 
 import pytest
@@ -177,9 +176,9 @@ async def test_host_tool_that_needs_credentials_fails_closed_without_the_hook(tm
     assert outcome_of(result)["error"]["code"] == "not-executed" and "act_as" in text_of(result)
 
 
-async def test_stdio_carries_only_protocol_whatever_tools_and_clients_write(tmp_path):
+async def test_stdio_carries_only_protocol_whatever_tools_and_clients_write(tmp_path, warm_python):
     options = {"cwd": tmp_path, "stderr": asyncio.subprocess.PIPE}
-    async with wire([sys.executable, "-c", OWN_DOOR], **options) as door:
+    async with wire([*warm_python, "-c", OWN_DOOR], **options) as door:
         door.process.stdin.write(b"\xff not JSON\n\n[]\n" + b"[" * 100_000 + b"\n")
         result = await door.answer(door.call("noisy_get_noise"))
         broken = await door.answer(door.call("noisy_get_noise", text="\ud800"))

@@ -29,7 +29,9 @@ def test_the_build_is_given_every_package_and_names_real_extras():
     assert set(extras) <= project["project"]["optional-dependencies"].keys()
 
 
-def test_it_serves_on_postgres_turns_healthy_and_links_to_its_own_port(postgres, tmp_path):
+def test_it_serves_on_postgres_turns_healthy_and_links_to_its_own_port(
+    postgres, tmp_path, warm_signoff
+):
     port = str(free_port())
     probe, serve = (
         json.loads(command.replace("8484", port))[1:]
@@ -37,18 +39,18 @@ def test_it_serves_on_postgres_turns_healthy_and_links_to_its_own_port(postgres,
     )
     (tmp_path / ".vendo" / "data").mkdir(parents=True)
     env = os.environ | {"SIGNOFF_DATABASE_URL": postgres.migrated_database()}
-    within, signoff = {"cwd": tmp_path, "env": env}, (sys.executable, "-m", "signoff")
+    within = {"cwd": tmp_path, "env": env}
 
     def is_healthy():
         return not subprocess.run([sys.executable, *probe], capture_output=True).returncode
 
     assert not is_healthy()
-    command = [*signoff, *serve, "--port", port]
+    command = [sys.executable, "-m", "signoff", *serve, "--port", port]
     with subprocess.Popen(command, stdout=subprocess.PIPE, **within) as process:
         try:
             process.stdout.readline()
             eventually(is_healthy, 60)
-            link = subprocess.check_output([*signoff, "token", "link"], text=True, **within)
+            link = subprocess.check_output([*warm_signoff, "token", "link"], text=True, **within)
             parts = urlsplit(link.strip())
             assert parts.netloc == f"127.0.0.1:{port}"
             with httpx2.Client(base_url=f"http://{parts.netloc}") as browser:

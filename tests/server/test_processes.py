@@ -17,8 +17,8 @@ from tests.server.steps import logged
 from tests.support import needs
 from tests.support.service import Served, csrf_of, eventually, post_form
 from tests.support.standin import Reply, StandIn
+from tests.support.warm import kill
 
-SIGNOFF = sys.executable, "-m", "signoff"
 TRACE = b"the agent's span"
 
 HOST = """
@@ -52,11 +52,11 @@ def bank(office, tmp_path):
 
 
 @pytest.fixture
-def launch():
+def launch(warm_signoff):
     with ExitStack() as stack:
 
-        def launch(folder, signoff=SIGNOFF, **env):
-            command = [*signoff, "--dir", folder, "serve", "--port", "0"]
+        def launch(folder, **env):
+            command = [*warm_signoff, "--dir", folder, "serve", "--port", "0"]
             process = subprocess.Popen(
                 command, stdout=subprocess.PIPE, text=True, env=os.environ | env
             )
@@ -72,7 +72,7 @@ def launch():
 
 
 @pytest.fixture
-def replicas(office, bank, launch, postgres, warm_signoff, tmp_path):
+def replicas(office, bank, launch, postgres, tmp_path):
     """Two processes on one PostgreSQL, and a way to reach each."""
     start, reach = launch
     office.settings(mcpServers={"bank": bank_server(tmp_path)}, lease="5s")
@@ -84,8 +84,7 @@ def replicas(office, bank, launch, postgres, warm_signoff, tmp_path):
         shutil.copytree(office.folder, tmp_path / name, ignore=shutil.ignore_patterns("data"))
         for name in ("first", "second")
     ]
-    # Tests kill the first, and count on the moment of its death.
-    processes = [start(folders[0], **shared), start(folders[1], warm_signoff, **shared)]
+    processes = [start(folder, **shared) for folder in folders]
     return processes, [reach(process, guard) for process in processes]
 
 
@@ -102,8 +101,7 @@ def test_a_call_parked_on_one_replica_and_approved_on_another_runs_once(replicas
     admin = second.api("ada", "admin")
     admin.post("/v1/freezes", json={})
     assert bob.post(f"/v1/approvals/{last}/approve").json()["state"] == "approved"
-    processes[0].kill()
-    processes[0].wait()
+    kill(processes[0])
     admin.post("/v1/freezes/lift", json={})
 
     eventually(lambda: len(logged(second, kind="tool-call")) == len(names), 30)
@@ -128,7 +126,7 @@ def test_a_call_whose_replica_dies_while_it_runs_is_unknown_and_never_runs_again
         stack.callback((tmp_path / "gate").unlink)
         lost = threads.submit(first.http(token).post, "/v1/calls", json=wire("cut"))
         eventually(lambda: "cut" in bank(), 30)
-        processes[0].kill()
+        kill(processes[0])
         assert lost.exception(10)
 
     alice = second.http(token)
@@ -182,8 +180,8 @@ def test_sigterm_lets_a_running_call_end_closes_streams_and_signs_the_log(
     assert [word for word in ("alice", "private", code) if word.encode() in spans] == []
 
 
-def test_an_open_stream_does_not_hold_up_a_hosts_shutdown(office):
-    guard, command = office.open(), [sys.executable, "-c", HOST, office.folder]
+def test_an_open_stream_does_not_hold_up_a_hosts_shutdown(office, warm_python):
+    guard, command = office.open(), [*warm_python, "-c", HOST, office.folder]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as host, ExitStack() as stack:
         stack.callback(host.kill)
         url = f"http://127.0.0.1:{host.stdout.readline().strip()}/guard"

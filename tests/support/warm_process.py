@@ -1,4 +1,4 @@
-"""Both ends of `warm_signoff`: `serve SOCKET`, until stdin closes, and `run SOCKET WORD…`."""
+"""Both ends of `warm_python`: `serve SOCKET`, until stdin closes, and `run SOCKET WORD…`."""
 
 import gc
 import importlib
@@ -29,13 +29,19 @@ def run(address, *words):
     for number in signal.SIGTERM, signal.SIGINT:
         signal.signal(number, lambda number, _: link.sendall(bytes([number])))
     code = int(link.makefile().readline())
-    sys.exit(code if code >= 0 else 128 - code)
+    if code < 0:
+        with suppress(OSError):  # SIGKILL has no handler.
+            signal.signal(-code, signal.SIG_DFL)
+        os.kill(os.getpid(), -code)
+    sys.exit(code)
 
 
 def serve(address):
+    gc.disable()
     for module in SLOW_IMPORTS:
         importlib.import_module(module)
     gc.freeze()
+    gc.enable()
     listener = socket.create_server(address, family=socket.AF_UNIX)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     print("ready", flush=True)
@@ -67,8 +73,11 @@ def _answer(link):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
-    sys.argv = ["signoff", *words]
-    runpy.run_module("signoff", run_name="__main__")
+    flag, *sys.argv = words
+    if flag == "-c":
+        exec(sys.argv[0], {"__name__": "__main__"})
+    else:
+        runpy.run_module(sys.argv[0], run_name="__main__")
 
 
 def _pass_signals(link, child):
