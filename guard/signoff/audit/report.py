@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from importlib.resources import files
 from io import StringIO
 from math import ceil, log10
 from typing import Any, NamedTuple
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, StrictUndefined, Template
 
 from signoff.base.text import counted, visible
 from signoff_audit import queries
@@ -83,20 +84,7 @@ def render_report(
     risks = [risk for risk in _RISKS if calls[risk]]
     waits = sorted(wait / 1000 for wait in summary.waits_ms)
     top, columns = _columns(activity(conn, query, most_buckets=62))
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {
-        "text": _text,
-        "count": "{:,}".format,
-        "counted": counted,
-        "span": _span,
-        "when": _when,
-        "action_text": _action,
-        "scope": _scope,
-    }
-    source = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
-    pieces = environment.from_string(source).generate(
+    pieces = _template().generate(
         summary=summary,
         period=_period(query),
         tenants=tenants,
@@ -120,6 +108,24 @@ def render_report(
     page = StringIO()
     page.writelines(pieces)
     return page.getvalue()
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {
+        "text": _text,
+        "count": "{:,}".format,
+        "counted": counted,
+        "span": _span,
+        "when": _when,
+        "action_text": _action,
+        "scope": _scope,
+    }
+    source = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
+    return environment.from_string(source)
 
 
 def _percentile(ordered: Sequence[float], fraction: float) -> float:
