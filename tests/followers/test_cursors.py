@@ -1,6 +1,4 @@
-import json
-import subprocess
-import sys
+import asyncio
 
 from signoff.followers import follower_status
 from tests.followers.receivers import (
@@ -16,13 +14,6 @@ from tests.support.billing import ALICE, ALLOW_ALL, refund
 from tests.support.standin import HANG, Reply
 
 SIEM = {"events": {"siem": HOOK}}
-
-REPLICA = """
-import asyncio, sys
-from signoff import Guard
-from signoff.followers import run_followers
-asyncio.run(run_followers(Guard(sys.argv[1])))
-"""
 
 
 async def test_a_follower_goes_on_after_a_restart_from_where_it_stopped(shop, hook):
@@ -83,17 +74,13 @@ async def test_one_replica_delivers_at_a_time_and_hands_over_when_it_stops(shop,
 
 
 async def test_another_replica_takes_over_the_message_of_one_that_was_killed(
-    local_shop, hook, skip_ahead
+    local_shop, hook, skip_ahead, killed_replica
 ):
     local_shop.settings(notify=SIEM)
     guard = local_shop.open()
     await guard.call(refund(), ALICE)
     hook.interrupt(PATH, HANG)
-    with subprocess.Popen([sys.executable, "-c", REPLICA, local_shop.folder]) as replica:
-        try:
-            await until(lambda: hook.requests)
-        finally:
-            replica.kill()
+    await killed_replica(once=lambda: hook.requests)
     skip_ahead(16)
     await catch_up(guard)
     assert hook.indexes == [0, 0, 1]
@@ -113,7 +100,7 @@ async def test_a_replica_that_lost_its_lease_does_not_move_the_cursor_back(
     assert status.lag == 0
 
 
-async def test_the_command_line_and_doctor_show_lag_and_last_error(local_shop, hook):
+async def test_the_command_line_and_doctor_show_lag_and_last_error(local_shop, hook, cli):
     from signoff.cli.checks import examine
 
     local_shop.settings(notify=SIEM)
@@ -121,11 +108,8 @@ async def test_the_command_line_and_doctor_show_lag_and_last_error(local_shop, h
     hook.reply = Reply(401)
     async with following(guard):
         await status_when(guard, lambda each: each.failures)
-    command = [sys.executable, "-m", "signoff", "--dir", local_shop.folder, "followers", "--json"]
-    done = subprocess.run(command, capture_output=True, check=False)
 
-    shown = json.loads(done.stdout)
-    assert done.returncode == 1
+    [shown] = (await asyncio.to_thread(cli, "followers", "--json", exits=1)).objects
     assert (shown["lag"], shown["lastError"]) == (1, "The endpoint answered 401")
     [finding] = [each async for each in examine(local_shop.folder) if each.check == "notify"]
     assert finding.status == "error"

@@ -3,8 +3,6 @@
 import asyncio
 import email
 import email.policy
-import subprocess
-import sys
 import threading
 
 import pytest
@@ -14,7 +12,6 @@ from signoff.cli.checks import examine
 from signoff.policy import DEFAULT_POLICY
 from signoff_connectors.errors import ConfigError
 from tests.followers.receivers import CHAT, PATH, catch_up, following, status_when, until
-from tests.followers.test_cursors import REPLICA
 from tests.support import needs
 from tests.support.billing import ALICE, BOB, CAROL, needing, refund
 from tests.support.standin import HANG, Reply
@@ -208,17 +205,15 @@ async def test_stopping_during_a_delivery_does_not_repeat_it(local_shop, chat):
     assert len(chat.requests) == 1
 
 
-async def test_a_killed_replica_costs_only_the_notice_in_flight(local_shop, chat, skip_ahead):
+async def test_a_killed_replica_costs_only_the_notice_in_flight(
+    local_shop, chat, skip_ahead, killed_replica
+):
     local_shop.settings(notify={"notices": {"team": CHAT}})
     guard = local_shop.open()
     for name in ("a_send", "b_send", "c_send"):
         await park(guard, name)
     chat.interrupt(PATH, Reply(200), HANG)
-    with subprocess.Popen([sys.executable, "-c", REPLICA, local_shop.folder]) as replica:
-        try:
-            await until(lambda: len(chat.requests) == 2)
-        finally:
-            replica.kill()
+    await killed_replica(once=lambda: len(chat.requests) == 2)
     skip_ahead(16)
     await catch_up(guard)
     assert [title[-6] for title in chat.titles] == list("abbc")
