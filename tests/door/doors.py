@@ -15,6 +15,7 @@ from mcp.client.streamable_http import streamable_http_client
 from signoff import Guard
 from signoff.door.translate import OUTCOME_KEY
 from signoff.policy import DEFAULT_POLICY
+from tests.support import needs
 from tests.support.billing import BOB
 from tests.support.service import Served, serve
 
@@ -32,6 +33,11 @@ when {{ context.input has entry && context.input.entry == "books" }};
 
 def ledger_command(file):
     return [sys.executable, "-S", str(Path(__file__).with_name("ledger_server.py")), str(file)]
+
+
+def inspector():
+    """The Inspector's `--cli` mode, without the launcher that starts it in a second process."""
+    return ["node", needs.node_path("@modelcontextprotocol/inspector/cli/build/index.js")]
 
 
 def write_project(root, policy=_POLICY, **settings):

@@ -13,10 +13,9 @@ from signoff.door.translate import OUTCOME_KEY
 from signoff.policy.presets import PRESETS
 from signoff_connectors import FunctionConnector
 from signoff_connectors.mcp.readers import is_reader
-from tests.door.doors import building, write_project
+from tests.door.doors import building, inspector, write_project
 from tests.door.wire import wire
 from tests.mcp.servers import Scripted, as_user, until
-from tests.support import needs
 from tests.support.billing import events
 
 LONG = "list_all_pull_request_review_comments_for_a_repository"
@@ -127,9 +126,9 @@ async def test_names_fit_a_clients_prefix_and_a_full_name_still_works(odd):
 
 
 def test_the_typescript_client_gets_the_list_whatever_an_output_schema_holds(odd):
-    inspector = [needs.node_path(".bin", "mcp-inspector"), "--cli", odd[0].url, "--transport"]
+    command = [*inspector(), odd[0].url, "--transport"]
     options = ["http", "--header", f"Authorization: Bearer {odd[0].token}", "--method"]
-    listed = json.loads(subprocess.check_output([*inspector, *options, "tools/list"]))["tools"]
+    listed = json.loads(subprocess.check_output([*command, *options, "tools/list"]))["tools"]
     promised = [
         tool["outputSchema"]["properties"]["a"] for tool in listed if "outputSchema" in tool
     ]

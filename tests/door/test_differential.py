@@ -51,7 +51,7 @@ class Server:
         return ["sh", "-c", TAP, "tap", str(needs.node_path(".bin", self.program)), *self.args]
 
 
-SERVERS = {
+ALL_SERVERS = {
     "files": Server(
         "mcp-server-filesystem",
         ["."],
@@ -89,6 +89,11 @@ SERVERS = {
     "clock": Server("time-mcp", unsteady=("current", "timestamp")),
     "notion": Server("notion-mcp-server", env={"BASE_URL": "{api}", "NOTION_TOKEN": "none"}),
 }
+# Real effects, every kind of content, an early SDK, and large schemas with references.
+SERVERS = scaled(
+    {name: ALL_SERVERS[name] for name in ("files", "everything", "tasks", "notion")},
+    soak=ALL_SERVERS,
+)
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from signoff.policy import DEFAULT_POLICY
-from tests.door.doors import building, outcome_of, text_of, write_project
+from tests.door.doors import building, inspector, outcome_of, text_of, write_project
 from tests.support import needs
 from tests.support.billing import BOB, events
 
@@ -59,17 +59,13 @@ async def test_python_client_gets_one_write_after_approval_on_a_new_connection(
 
 @pytest.mark.parametrize("transport", ["stdio", "http"])
 def test_inspector_gets_one_write_after_approval(files, note, transport, tmp_path):
-    inspector = [needs.node_path(".bin", "mcp-inspector"), "--cli"]
-    if transport == "stdio":
-        inspector += files.door_command()
-    else:
-        bearer = f"Authorization: Bearer {files.token}"
-        inspector += [files.url, "--transport", "http", "--header", bearer]
+    target = [files.url, "--transport", "http", "--header", f"Authorization: Bearer {files.token}"]
+    command = [*inspector(), *(files.door_command() if transport == "stdio" else target)]
 
     def call(tool, args):
         pairs = [f"{k}={v if isinstance(v, str) else json.dumps(v)}" for k, v in args.items()]
         words = ["--method", "tools/call", "--tool-name", tool, "--tool-arg", *pairs]
-        ran = subprocess.run([*inspector, *words], capture_output=True, text=True, timeout=120)
+        ran = subprocess.run([*command, *words], capture_output=True, text=True, timeout=120)
         assert ran.stdout.startswith("{"), ran.stderr
         return json.loads(ran.stdout)
 

@@ -1,6 +1,9 @@
 """However a client gives up, its retry causes no second effect."""
 
 import asyncio
+from contextlib import AsyncExitStack
+from functools import partial
+from itertools import product
 
 import pytest
 from mcp.shared.exceptions import RequestTimeoutError
@@ -34,8 +37,7 @@ async def insist(client, tool, args):
     raise AssertionError("no try got a result")
 
 
-@pytest.mark.parametrize("transport", ["stdio", "http"])
-async def test_client_with_a_one_second_timeout_causes_one_effect(house, entry, transport, era):
+async def test_client_with_a_one_second_timeout_causes_one_effect(house, entry):
     async def retries_at_once(client, entry):
         result, timeouts = await insist(client, ALLOWED, {"entry": entry, "seconds": 1.5})
         assert timeouts
@@ -56,13 +58,18 @@ async def test_client_with_a_one_second_timeout_causes_one_effect(house, entry, 
         await house.approve(entry=entry)
         return (await insist(client, PARKED, {"entry": entry}))[0]
 
-    ways = {f"{entry} {w.__name__}": w for w in (retries_at_once, retries_after_the_end, is_parked)}
-    async with house.client(transport, era) as client:
-        await client.list_tools()
-        results = await asyncio.gather(*(way(client, name) for name, way in ways.items()))
+    # Most of this is waiting, so every transport and era does it at once.
+    async with AsyncExitStack() as stack:
+        tries = {}
+        for transport, era in product(["stdio", "http"], ERAS):
+            client = await stack.enter_async_context(house.client(transport, era))
+            await client.list_tools()
+            for way in (retries_at_once, retries_after_the_end, is_parked):
+                tries[f"{entry} {transport} {era} {way.__name__}"] = partial(way, client)
+        results = await asyncio.gather(*(run(name) for name, run in tries.items()))
 
-    assert [text_of(result) for result in results] == ["done"] * 3
-    assert [house.effects(name) for name in ways] == [1] * 3
+    assert [text_of(result) for result in results] == ["done"] * 12
+    assert {name: house.effects(name) for name in tries} == dict.fromkeys(tries, 1)
 
 
 async def test_silence_or_a_late_cancellation_on_stdio_causes_one_effect(house, entry, era):
