@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from functools import cache
 
 import pytest
 from typer.main import get_command
@@ -16,6 +17,16 @@ from tests.support.needs import ROOT
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
+@cache
+def settings_keys():
+    return set(Settings.model_json_schema()["properties"]) - {"$schema"}
+
+
+@cache
+def root_command():
+    return get_command(app)
+
+
 @each_page
 def test_examples_import_names_that_exist(page):
     for code in blocks(page, "python"):
@@ -27,16 +38,14 @@ def test_examples_import_names_that_exist(page):
 
 @each_page
 def test_settings_shown_are_valid(page):
-    keys = set(Settings.model_json_schema()["properties"]) - {"$schema"}
     for text in blocks(page, "json"):
-        if any(re.match(rf'\s*{{\s*"{key}"', text) for key in keys):
+        if any(re.match(rf'\s*{{\s*"{key}"', text) for key in settings_keys()):
             to_model(json.loads(text), Settings, page.name)
 
 
 def test_every_setting_is_in_the_reference():
     reference = (ROOT / "docs/reference/configuration.md").read_text()
-    keys = set(Settings.model_json_schema()["properties"]) - {"$schema"}
-    assert [key for key in keys if f"| `{key}` |" not in reference] == []
+    assert [key for key in settings_keys() if f"| `{key}` |" not in reference] == []
 
 
 @each_page
@@ -44,7 +53,7 @@ def test_commands_and_flags_shown_exist(page):
     shell = re.split(r"[\n&|;]", "".join(blocks(page, "sh") + blocks(page, "console")))
     inline = re.findall(r"`(signoff [^`\\]*)`", page.read_text())
     for line in re.findall(r"^[ $]*signoff ([^#'\n]*)", "\n".join(shell + inline), re.MULTILINE):
-        command, flags = get_command(app), {"--help"}
+        command, flags = root_command(), {"--help"}
         words = re.findall(r"[^\s\[\]]+", line)
         for before, word in zip(["", *words], words, strict=False):
             flags.update(flag for p in command.params for flag in (*p.opts, *p.secondary_opts))

@@ -38,8 +38,7 @@ def agent(name, guard, desk):
 @pytest.fixture(scope="module")
 def in_another_process():
     """Each run gets a new process, forked from one that has done the slow imports."""
-    slow = ["signoff.guard", "signoff.client.client", "signoff.store.schema", "langchain.agents"]
-    forks = ForkServer(*slow, *(needed for needed, *_ in DRIVERS.values()))
+    forks = ForkServer("tests.integrations.drivers.preload")
 
     async def run(*work):
         with forks.context() as context:
@@ -100,9 +99,14 @@ async def test_after_a_restart_and_two_resumes_each_effect_happens_once(
 
 
 @pytest.mark.parametrize("tool", ["refund", "billing_refund"])
-async def test_an_amended_call_runs_once_and_the_model_is_told(name, agent, guard, desk, tool):
+async def test_resuming_runs_nothing_until_approved_and_then_once_as_amended(
+    name, agent, guard, desk, tool
+):
     driver = agent([refund("a", "A", 500, tool)])
     (parked,) = await driver.start()
+    assert await driver.resume() == [parked]
+    assert desk.effects == []
+
     lower = {"invoice": "A", "amount": 200}
     amended = await guard.approvals.amend(parked.approval_id, args=lower, by=BOB)
     await guard.approvals.approve(amended.id, by=CAROL)
@@ -117,22 +121,6 @@ async def test_an_amended_call_runs_once_and_the_model_is_told(name, agent, guar
         if name == CLAUDE:  # A hook's words come beside the result.
             said = str(driver.last_request["messages"])
         assert "A person changed" in said and "R-1" in said
-
-
-@pytest.mark.parametrize("tool", ["refund", "billing_refund"])
-async def test_resuming_runs_nothing_until_the_guard_has_the_approval(agent, guard, desk, tool):
-    driver = agent([refund("a", "A", 600, tool)])
-    (parked,) = await driver.start()
-    assert await driver.resume() == [parked]
-    assert desk.effects == []
-
-    await guard.approvals.approve(parked.approval_id, by=BOB)
-    restore = driver.snapshot()
-    for _ in range(2):
-        restore()
-        assert await driver.resume() == []
-        assert "R-1" in dict(driver.seen)["a"]
-    assert desk.effects == [("refund", "A", 600)]
 
 
 async def test_two_workers_that_resume_at_once_cause_one_effect(agent, guard, desk):
