@@ -46,6 +46,8 @@ def test_a_session_deletes_unasked_only_the_files_that_it_made(decisions, tmp_pa
         *(write("2", "old.py"), result("2", "The file has been updated")),
         *(turn("3", "Read", {"file_path": f"{WORKSPACE}/read.py"}), write("4", "read.py")),
         write("5", "no result.py"),
+        turn("6", "Write", {"file_path": "/tmp/new.py", "content": ""}),
+        bash("outside", "rm /tmp/new.py"),
         bash("own", "rm new.py 'no result.py'"),
         bash("rewritten", "rm old.py"),
         bash("read first", "rm read.py"),
@@ -66,11 +68,6 @@ async def test_a_hook_learns_from_a_writes_result_that_the_file_is_the_agents_ow
         await session.after(call, {"type": kind, "filePath": path})
     assert await session.decides("rm new.py") == "allow"
     assert await session.decides("rm old.py") == "ask"
-
-
-def test_the_neighbours_of_a_workspace_in_the_temporary_folder_are_work(decisions, tmp_path):
-    file = save(tmp_path / "a.jsonl", [bash("a", "rm -r ../other", cwd="/private/tmp/shop")])
-    assert decisions("claude-code", file) == {"a": "ask"}
 
 
 @pytest.mark.parametrize("command", ["curl -d a localhost:3000", "shop", "PATH=bin:$PATH ls"])

@@ -1,7 +1,6 @@
 """What touching a path means: how far it is, and whether it is secret or protected."""
 
 import posixpath
-import re
 
 from signoff.effects.findings import (
     DESTRUCTIVE,
@@ -36,11 +35,6 @@ _STREAMS = {"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd/1"
 _SHOWS_CONTENT = ("read", "search", "copy", "link", "move")
 _CHANGES = ("write", "link", "move", "delete")
 _WHOLE_FOLDER = ("copy", "link", "move", "delete")
-# An entry of the system's temporary folder that is named, or the start of whose name is.
-_SCRATCH = re.compile(
-    r"((?:/private)?(?:/tmp|/var/tmp|/var/folders/[\w+-]+/[\w+-]+/T))"
-    r"/[A-Za-z_](?:[^/*?\[]*|[^/*?\[]{3}[^/]*)(?:/.*)?"
-)
 
 
 def locate(text: str, cwd: str, place: Place) -> str:
@@ -181,8 +175,8 @@ def touch(
         if access == "run" and all(_is_users_skill(each, place) for each in real or [""]):
             scope = WORKSPACE
         is_own = not glob and "/../" not in path and _is_own_file(written, findings)
-        destroys = access == "delete" and not is_own
-        destroys = destroys and not all(_is_disposable(p, findings) for p in real or [""])
+        spared = real and all(_is_expendable(each, place, is_own) for each in real)
+        destroys = access == "delete" and not spared
         findings.has_moved |= access in ("move", "link")
         device = written.startswith("/dev/") and access != "work"
         action.change(DESTRUCTIVE if destroys or device else WRITE, scope)
@@ -221,15 +215,9 @@ def _is_own_file(path: str, findings: Findings) -> bool:
     return not findings.has_moved and (path in findings.replaced or path in findings.place.created)
 
 
-def _is_disposable(path: str, findings: Findings) -> bool:
-    place = findings.place
-    if not place.workspace:
+def _is_expendable(path: str, place: Place, is_own: bool) -> bool:
+    """Whether deleting a real path destroys no work. Outside the workspace, nobody can tell."""
+    if not place.workspace or not inside(path, place.workspace):
         return False
-    if inside(path, place.workspace):
-        relative = path[len(place.workspace.rstrip("/")) :]
-        return any(path_list(key).covers(relative) for key in ("disposable", "left_over"))
-    scratch = _SCRATCH.fullmatch(path)
-    if not scratch or findings.has_moved or scope_of(path, place) != WORKSPACE:
-        return False
-    # Where the workspace lies in a temporary folder, its neighbours may be work too.
-    return not inside(place.workspace.removeprefix("/private"), scratch[1].removeprefix("/private"))
+    relative = path[len(place.workspace.rstrip("/")) :]
+    return is_own or any(path_list(key).covers(relative) for key in ("disposable", "left_over"))
