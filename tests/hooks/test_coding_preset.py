@@ -44,13 +44,13 @@ def test_a_session_deletes_unasked_only_the_files_that_it_made(decisions, tmp_pa
         bash("too early", "rm new.py"),
         *(write("1", "new.py"), result("1", "File created successfully")),
         *(write("2", "old.py"), result("2", "The file has been updated")),
-        *(turn("3", "Read", {"file_path": f"{WORKSPACE}/read.py"}), write("4", "read.py")),
-        write("5", "no result.py"),
+        write("3", "unfinished.py"),
         turn("6", "Write", {"file_path": "/tmp/new.py", "content": ""}),
+        result("6", "File created successfully"),
         bash("outside", "rm /tmp/new.py"),
-        bash("own", "rm new.py 'no result.py'"),
+        bash("own", "rm new.py"),
         bash("rewritten", "rm old.py"),
-        bash("read first", "rm read.py"),
+        bash("no result", "rm unfinished.py"),
         bash("same name", "rm src/new.py"),
         bash("moved onto", "mv old.py new.py && rm new.py"),
         bash("other session", "rm new.py", session="t"),
@@ -70,7 +70,14 @@ async def test_a_hook_learns_from_a_writes_result_that_the_file_is_the_agents_ow
     assert await session.decides("rm old.py") == "ask"
 
 
-@pytest.mark.parametrize("command", ["curl -d a localhost:3000", "shop", "PATH=bin:$PATH ls"])
+def test_a_program_is_not_the_projects_for_having_the_workspaces_name(decisions, tmp_path):
+    lines = [bash(id, id, cwd="/Users/dev/pulumi") for id in ("pulumi up -y", "npx pulumi up")]
+    assert set(decisions("claude-code", save(tmp_path / "a.jsonl", lines)).values()) == {"ask"}
+
+
+@pytest.mark.parametrize(
+    "command", ["curl -d a localhost:3000", "a --version", "PATH=bin:$PATH ls"]
+)
 def test_every_way_to_the_projects_code_asks_after_a_strangers_text(decisions, tmp_path, command):
     lines = [bash("before", command), bash("read", "gh issue view 1"), bash("after", command)]
     found = decisions("claude-code", save(tmp_path / "a.jsonl", lines))

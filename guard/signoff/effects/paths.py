@@ -174,7 +174,7 @@ def touch(
         scope = MACHINE if real is None or climbs else max(scope_of(p, place) for p in real)
         if access == "run" and all(_is_users_skill(each, place) for each in real or [""]):
             scope = WORKSPACE
-        is_own = not glob and "/../" not in path and _is_own_file(written, findings)
+        is_own = access == "delete" and not glob and _is_own_file(path, findings)
         spared = real and all(_is_expendable(each, place, is_own) for each in real)
         destroys = access == "delete" and not spared
         findings.has_moved |= access in ("move", "link")
@@ -212,7 +212,16 @@ def _is_users_skill(path: str, place: Place) -> bool:
 
 
 def _is_own_file(path: str, findings: Findings) -> bool:
-    return not findings.has_moved and (path in findings.replaced or path in findings.place.created)
+    """Whether the agent has made what is at a located path."""
+    if findings.has_moved or "/../" in path:
+        return False
+    if normal(path) in findings.place.created:
+        return True
+    if normal(path) not in findings.replaced:
+        return False
+    # A redirection may fail or be skipped, so it only counts where the disk has nothing yet.
+    findings.paths[path, "list", False] = None
+    return path not in (findings.place.found or {}).get("list", {})
 
 
 def _is_expendable(path: str, place: Place, is_own: bool) -> bool:

@@ -43,8 +43,8 @@ class Session:
     calls: list[PastCall] = field(default_factory=list)
     starts: list[tuple[bool, str, str]] = field(default_factory=list)
     """For each of its files: whether it is a subagent's, when it starts, and in which folder."""
-    results: dict[str, str] = field(default_factory=dict)
-    """How each call's result starts, by its id."""
+    creating: set[str] = field(default_factory=set)
+    """The ids of the calls whose results say that they made a file."""
 
     @property
     def workspace(self) -> str | None:
@@ -97,15 +97,12 @@ def read_transcripts(agent: Agent, paths: list[Path]) -> Transcripts:
 
 
 def _with_created_files(session: Session) -> Iterator[PastCall]:
-    """Where a write's result is missing, it made its file if no earlier call names that."""
-    created, known = list[str](), set()
+    """As for a hook, only a write's result says that it made its file."""
+    created = list[str]()
     for call in session.calls:
         yield replace(call, created=named_by(call.args, created))
-        file, result = str(call.args.get("file_path")), session.results.get(call.id)
-        is_new = file not in known if result is None else result.startswith("File created")
-        if call.tool == "Write" and is_new:
-            created.append(file)
-        known.add(file)
+        if call.tool == "Write" and call.id in session.creating:
+            created.append(str(call.args.get("file_path")))
 
 
 def _lines(file: Path, found: Transcripts) -> Iterator[Json]:
@@ -150,8 +147,8 @@ def _claude_code(file: Path, lines: Iterable[Json], found: Transcripts) -> None:
                 if is_windows:
                     call = replace(call, args=posix_arguments(call.args))
                 found.session(name).calls.append(call)
-            elif block.get("type") == "tool_result" and isinstance(block.get("content"), str):
-                found.session(name).results[str(block.get("tool_use_id"))] = block["content"][:20]
+            elif str(block.get("content")).startswith("File created"):
+                found.session(name).creating.add(str(block.get("tool_use_id")))
 
 
 def _project(file: Path, cwd: str) -> str:

@@ -23,7 +23,7 @@ ROLES = (
     *("revision", "checkout", "refspec", "setting", "creates", "untracked"),
     *("url", "host", "server", "repository", "clone", "package", "source", "target", "ssh"),
     *("method", "data", "upload", "header", "cookie", "template", "field", "endpoint"),
-    "columns",
+    *("columns", "remove", "remove-tree"),
     *("resource", "manifest", "kubeconfig"),
     *("sed", "awk", "jq", "jq-or-file", "psql", "mysql", "sqlite", "code", "task", "task-or-tool"),
     *("variable", "format", "ps", "sysctl"),

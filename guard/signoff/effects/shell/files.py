@@ -135,6 +135,20 @@ def _tree(command: Command, word: Word) -> None:
             command.action.protected |= paths.is_protected(path, place, glob=word.glob, above=True)
 
 
+def _removing(reader: Reader) -> Reader:
+    """For a deletion that loses no work. Outside the workspace, it still changes the machine."""
+
+    def read(command: Command, word: Word) -> None:
+        reader(command, word)
+        place = command.shell.findings.place
+        for cwd in command.state.cwds:
+            real = paths.reached(place, "write", paths.locate(word.text, cwd, place))
+            if not all(paths.inside(each, place.workspace) for each in real or [UNKNOWN]):
+                command.action.change(WRITE, MACHINE)
+
+    return read
+
+
 def _folder(command: Command, word: Word) -> None:
     """Where an archive is unpacked, or packed from."""
     if command.arguments.given & _PACKS and command.arguments.name != "wget":
@@ -216,6 +230,8 @@ ROLES: dict[str, Reader] = {
     "assignment": _assignment,
     "output": _output,
     "tree": _tree,
+    "remove": _removing(_access("write")),
+    "remove-tree": _removing(_tree),
     "folder": _folder,
     "archive": _archive,
     "named": _named,

@@ -78,7 +78,7 @@ def run(shell: Shell, words: list[Word], state: State, project_code: bool = Fals
                 rule = None
         elif slash:
             state = state._replace(venv=False)
-        if rule is None and not project_code and not _may_run_unlisted(shell, words):
+        if rule is None and not project_code and words[1:] != [Word("--version")]:
             raise NotUnderstood("a program is not known", program.text)
         if rule is None:
             shell.findings.commands.add(program.text)
@@ -111,13 +111,6 @@ def run(shell: Shell, words: list[Word], state: State, project_code: bool = Fals
         action.online |= network.may_fetch(program.text.rpartition("/")[2], words[1:])
     finally:
         shell.depth -= 1
-
-
-def _may_run_unlisted(shell: Shell, words: list[Word]) -> bool:
-    """Whether a program has the workspace's name, or is only asked for its version."""
-    project = (shell.findings.place.workspace or "").rpartition("/")[2]
-    is_projects = words[0].text.replace("_", "-") == project.lower().replace("_", "-")
-    return bool(words[0].text) and (is_projects or words[1:] == [Word("--version")])
 
 
 def is_installed(folder: str, home: str) -> bool:
@@ -284,7 +277,7 @@ def _run_rest(command: Command, role: str, words: list[Word]) -> None:
             # Only a version may follow the name: `tsc@npm:other` is another package.
             program = re.sub(r"(?<=.)(?:@|==)[\w.^~-]+$", "", program)
             program = _SCOPED_TOOLS.get(program, program)
-            if "/" in program or ":" in program:
+            if "/" in program or not find_rule(program, shell.findings.place.commands):
                 raise NotUnderstood("it runs a package that is not known", program)
         if role == "project-tool":
             state = state._replace(venv=_has_environment(command, program))

@@ -15,7 +15,10 @@ _PKILL = re.compile(rf"{_SIGNAL}(?:-f )?(\w[\w ./:=-]*) ")
 _FUSER = re.compile(r"-k ([0-9]+)/tcp ")
 _LSOF = re.compile(r"(?:-[nP]+ )*(?:-ti|-t -i) ?(?:tcp)?:([0-9,]+) (?:-stcp:listen )?", re.I)
 _LSOF_ENDING_IN_T = re.compile(r"-i ?(?:tcp)?:([0-9,]+) (?:-stcp:listen )?-t ", re.I)
-_ADDRESS = re.compile(r"(?:https?://)?(?:localhost|127\.0\.0\.1|\[::1\]):([0-9]+)(?:[/?].*)?")
+# The guard's own service answers below /v1, and may have been given any port.
+_ADDRESS = re.compile(
+    r"(?:https?://)?(?:localhost|127\.0\.0\.1|\[::1\]):([0-9]+)(?!/v1/)(?:[/?].*)?"
+)
 
 
 def is_own_machine(shell: Shell, state: State) -> bool:
