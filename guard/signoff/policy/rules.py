@@ -78,7 +78,13 @@ def compile_rules(rules: Sequence[Rule]) -> cedarpy.PolicySet:
     """Cedar's handle on the rules, in which each one is named by its position."""
     policies = {str(n): write_policy(rule.effect, rule.condition) for n, rule in enumerate(rules)}
     document = {"staticPolicies": policies, "templates": {}, "templateLinks": []}
-    return cedarpy.PolicySet.from_json_str(json.dumps(document))
+    return _compiled(json.dumps(document))
+
+
+@lru_cache(maxsize=128)
+def _compiled(document: str) -> cedarpy.PolicySet:
+    """Remembered, since most tools of one grade are left with the same rules."""
+    return cedarpy.PolicySet.from_json_str(document)
 
 
 def parse_rules(text: str, source: str) -> list[Rule]:
