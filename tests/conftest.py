@@ -5,15 +5,18 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.soak import scaled
+
 # Container images often forbid .pyc files, and then each of the tests' processes compiles signoff.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
 
 # The frameworks' modules are millions of objects, which the collector would walk again and again.
-gc.set_threshold(50_000)
+gc.set_threshold(100_000, 20, 20)
 
 settings.register_profile(
     "seeded",
+    max_examples=scaled(30, soak=500),
     derandomize=True,
     database=None,
     deadline=None,

@@ -20,6 +20,7 @@ from signoff_connectors import FunctionConnector
 from tests.support.billing import ALICE, ALLOW_ALL, BOB, CAROL, events, needing, refund
 from tests.support.policies import LOWERING
 from tests.support.service import serve
+from tests.support.soak import scaled
 
 LOWER, ELSEWHERE = {"invoice": "A", "amount": 200}, {"invoice": "B", "amount": 500}
 NOTHING = FunctionConnector("other")
@@ -134,7 +135,7 @@ async def test_a_refused_amendment_changes_nothing(local_shop, args, told):
 async def test_a_race_between_replicas_has_one_winner(shop, rival):
     (guard, _), other = await parked(shop), shop.open()
     words = {"args": LOWER | {"amount": 100}} if rival == "amend" else {}
-    for number in range(6):
+    for number in range(scaled(2, soak=12)):
         id = (await guard.call(refund(id=f"r{number}"), ALICE)).approval_id
         tries = {
             200: guard.approvals.amend(id, args=LOWER, by=BOB),

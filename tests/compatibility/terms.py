@@ -6,6 +6,7 @@ that the word still exists. What it means is for the tests of its feature.
 
 import ast
 import re
+from functools import cache
 
 from tests.support.needs import ROOT
 
@@ -27,6 +28,7 @@ def taught(manual):
     return {word for word in words if re.fullmatch(_TERM, word)} - INCIDENTAL
 
 
+@cache
 def in_source():
     found = set()
     for package in PACKAGES:

@@ -22,7 +22,7 @@ def check(reading, text):
     reading.model_dump_json()
 
 
-@settings(max_examples=100 * SCALE)
+@settings(max_examples=scaled(50, soak=5_000))
 @given(st.sampled_from(LANGUAGES), st.text(st.characters()) | st.lists(st.text()) | st.integers())
 def test_no_value_makes_a_reader_raise(language, value):
     check(read_call({"a": language}, {"a": value}, PLACE), value)

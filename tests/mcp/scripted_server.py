@@ -70,7 +70,7 @@ def list_tools(cursor):
 
 def spawn(**options):
     child = subprocess.Popen(
-        [sys.executable, "-c", DEAF_SLEEPER], stdout=subprocess.PIPE, **options
+        [sys.executable, "-S", "-c", DEAF_SLEEPER], stdout=subprocess.PIPE, **options
     )
     child.stdout.readline()
     return child.pid

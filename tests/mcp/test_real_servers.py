@@ -16,6 +16,7 @@ from signoff_connectors import mcp_connector, on_progress
 from tests.mcp.accounts import Accounts
 from tests.mcp.servers import as_user, everything_over_http, text_of
 from tests.support import needs
+from tests.support.soak import scaled
 
 
 @pytest.fixture
@@ -138,12 +139,12 @@ async def test_images_structured_results_and_progress_pass_through(project, ever
         assert steps == [(1, 3), (2, 3), (3, 3)]
 
 
-async def test_fifty_principals_at_once_each_reach_the_server_as_themselves(project):
+async def test_many_principals_at_once_each_reach_the_server_as_themselves(project):
     async def own_token(ctx):
         await asyncio.sleep(0)
         return {"Authorization": f"Bearer token-of-{ctx.principal.subject}"}
 
-    users = [f"user{n}" for n in range(50)]
+    users = [f"user{n}" for n in range(scaled(12, soak=50))]
     with Accounts().running() as accounts:
         crm = mcp_connector(accounts.url, headers=own_token, name="crm")
         async with project(connectors=[crm]) as guard:
@@ -151,7 +152,7 @@ async def test_fifty_principals_at_once_each_reach_the_server_as_themselves(proj
             events = await guard.audit.events(Query(kind="tool-call"))
 
     assert [text_of(each) for each in outcomes] == [f"Bearer token-of-{who}" for who in users]
-    assert len(accounts.calls) == 50
+    assert len(accounts.calls) == len(users)
     assert sorted(event.principal.subject for event in events) == sorted(users)
     for event in events:
         expected = {"connector": "mcp:crm", "toolkit": "crm", "credential": "per-principal"}

@@ -193,7 +193,7 @@ def test_the_engine_answers_as_plain_cedar_does_on_the_whole_request(seed):
     for _ in range(50):
         text = Text(policy_text(rng, TESTS + FALLIBLE))
         policy = Policy(text)
-        for _ in range(25):
+        for _ in range(scaled(8, soak=25)):
             asked, at_least = random_request(rng), rng.choice([0, 0, 1])
             verdict = policy.judge(asked, at_least)
             cited = set(verdict.policy_ids) if verdict.cause == "policy" else None
@@ -214,7 +214,7 @@ def test_where_kinds_differ_the_engine_is_only_ever_stricter():
     for _ in range(40):
         text = Text(policy_text(rng, TESTS[:8] + ACROSS_KINDS))
         policy = Policy(text)
-        for _ in range(20):
+        for _ in range(scaled(8, soak=20)):
             asked = random_request(rng)
             ours, cedars = (
                 99 if needed is None else needed

@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field, SecretStr
 from signoff import CallStopped, Guard, Principal, RunContext, ToolCall
 from signoff_connectors import FunctionConnector
 from tests.support.policies import ANYTHING_RUNS, CALLS
+from tests.support.soak import scaled
 
 CTX = RunContext(principal=Principal(subject="alice"))
 CEILINGS = {
@@ -119,7 +120,7 @@ anything = st.recursive(
 )
 
 
-@settings(max_examples=150)
+@settings(max_examples=scaled(40, soak=1000))
 @given(name=st.sampled_from(NAMES), args=too_much)
 @example("whole", {"amount": "500"})
 @example("whole", {"amount": 500.0})
@@ -135,7 +136,6 @@ def test_no_spelling_of_a_larger_amount_reaches_the_tool(bank, name, args):
     assert bank.paid == []
 
 
-@settings(max_examples=50)
 @given(name=st.sampled_from(NAMES[:-1]), amount=spelt | large.map(Decimal))
 def test_a_positional_amount_is_judged_by_its_name(bank, name, amount):
     bank.paid.clear()
@@ -153,7 +153,6 @@ def test_a_default_amount_is_judged(bank, name):
     assert bank.paid == []
 
 
-@settings(max_examples=60)
 @given(
     name=st.sampled_from(["whole", "untyped", "either", "defaulted", "caseless"]),
     amount=st.integers(-100, 100),

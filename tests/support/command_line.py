@@ -1,5 +1,6 @@
 """The `signoff` command, run in this process."""
 
+import gc
 import json
 import sys
 from dataclasses import dataclass
@@ -23,6 +24,8 @@ class Printed:
 def cli(tmp_path, capsys, monkeypatch):
     """Runs in `tmp_path`, and checks the exit code."""
     monkeypatch.chdir(tmp_path)
+    # What suits one command would make this long process search all its objects again and again.
+    monkeypatch.setattr(gc, "set_threshold", lambda *_: None)
 
     def run(*words, exits=0):
         monkeypatch.setattr(sys, "argv", ["signoff", *map(str, words)])
