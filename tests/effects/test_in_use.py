@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 from itertools import pairwise
 
 import pytest
@@ -149,13 +148,13 @@ def test_suggestions_by_name(described, expected):
     assert suggest(described) == expected
 
 
-def test_suggestions_fit_the_real_filesystem_and_git_servers(cli, project, tmp_path):
+def test_suggestions_fit_the_real_filesystem_and_git_servers(cli, project, tmp_path, warm_python):
     needs.module("mcp_server_git")
     subprocess.run(["git", "init", "-q", work := tmp_path / "work"], check=True)
     (work / ".env").write_text("KEY=1")
     (work / "notes.txt").symlink_to(".env")
     files = {"command": str(needs.node_path(".bin", "mcp-server-filesystem")), "args": [str(work)]}
-    git = {"command": sys.executable, "args": ["-m", "mcp_server_git"]}
+    git = {"command": warm_python[0], "args": [*warm_python[1:], "-m", "mcp_server_git"]}
     project.settings(mcpServers={"files": files, "git": git})
 
     found = {

@@ -4,9 +4,8 @@ import asyncio
 import base64
 import json
 import os
+import shlex
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -38,29 +37,29 @@ def node_server(name):
     return str(needs.node_path(".bin", f"mcp-server-{name}"))
 
 
-def python_server(name):
-    needs.module(f"mcp_server_{name}")
-    return str(Path(sys.executable).with_name(f"mcp-server-{name}"))
+def python_server(python, name):
+    return [*python, "-m", needs.module(f"mcp_server_{name}").__name__]
 
 
 async def call(guard, tool, subject="alice", **args):
     return await guard.call(ToolCall(tool=tool, args=args), as_user(subject))
 
 
-async def test_five_kinds_of_local_server_work_side_by_side_with_broken_ones(project, tmp_path):
+async def test_five_kinds_of_local_server_work_side_by_side_with_broken_ones(
+    project, tmp_path, warm_python
+):
     subprocess.run([needs.program("git"), "init", "-q", tmp_path / "repo"], check=True)
     needs.program("npx")
     node_server("memory")
     # The stand-in for uvx runs the installed server, and only if given its package.
     uvx = tmp_path / "bin" / "uvx"
     uvx.parent.mkdir()
-    uvx.write_text(
-        f'#!/bin/sh\n[ "$1" = the-package ] && shift && exec {python_server("time")} "$@"'
-    )
+    time, (git, *git_args) = (python_server(warm_python, name) for name in ("time", "git"))
+    uvx.write_text(f'#!/bin/sh\n[ "$1" = the-package ] && shift && exec {shlex.join(time)} "$@"')
     uvx.chmod(0o755)
     servers = {
         "files": {"command": node_server("filesystem"), "args": ["repo"]},
-        "git": {"command": python_server("git"), "args": ["--repository", "repo"]},
+        "git": {"command": git, "args": [*git_args, "--repository", "repo"]},
         "memory": {
             "package": "@modelcontextprotocol/server-memory@2026.8.31",
             "runtimeArgs": ["--offline"],

@@ -1,5 +1,6 @@
 """Both ends of `warm_python`: `serve SOCKET`, until stdin closes, and `run SOCKET WORD…`."""
 
+import atexit
 import gc
 import importlib
 import json
@@ -13,12 +14,13 @@ import threading
 from contextlib import suppress
 
 SLOW_IMPORTS = (
-    "signoff.cli.app",
+    *(f"signoff.cli.{name}" for name in ("app", "approvals", "calls", "door", "serve")),
     "signoff.door.stdio",
     "signoff.server.serving",
     "signoff.tools.arguments",
     "signoff_connectors.mcp.session",
 )
+_exit_codes = []
 
 
 def run(address, *words):
@@ -37,9 +39,11 @@ def run(address, *words):
 
 
 def serve(address):
+    atexit.register(_leave_without_freeing)  # The first handler runs last.
     gc.disable()
     for module in SLOW_IMPORTS:
         importlib.import_module(module)
+    _use_a_guard()
     gc.freeze()
     gc.enable()
     listener = socket.create_server(address, family=socket.AF_UNIX)
@@ -53,6 +57,27 @@ def serve(address):
             _answer(link)
             return
         link.close()
+
+
+def _use_a_guard():
+    """Pays for what is imported and built on first use. No thread or connection is left."""
+    import tempfile
+
+    import signoff
+
+    os.environ.clear()  # It could name the developer's own database. Each fork is given its own.
+    with tempfile.TemporaryDirectory() as folder, signoff.BlockingGuard(folder) as guard:
+        guard.call(signoff.ToolCall(tool="none"), signoff.RunContext(principal={"subject": "ann"}))
+    tempfile.tempdir = None
+
+
+def _leave_without_freeing():
+    """To free the server's objects, a fork would copy each of its pages."""
+    for code in _exit_codes:
+        for stream in sys.stdout, sys.stderr:
+            if stream and not stream.closed:
+                stream.flush()
+        os._exit(code)
 
 
 def _answer(link):
@@ -74,10 +99,16 @@ def _answer(link):
     os.environ.clear()
     os.environ.update(environment)
     flag, *sys.argv = words
-    if flag == "-c":
-        exec(sys.argv[0], {"__name__": "__main__"})
-    else:
-        runpy.run_module(sys.argv[0], run_name="__main__")
+    try:
+        if flag == "-c":
+            exec(sys.argv[0], {"__name__": "__main__"})
+        else:
+            runpy.run_module(sys.argv[0], run_name="__main__")
+        sys.exit()
+    except SystemExit as stop:
+        if isinstance(stop.code, int | None):
+            _exit_codes.append(stop.code or 0)
+        raise
 
 
 def _pass_signals(link, child):
