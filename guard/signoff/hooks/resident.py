@@ -4,6 +4,7 @@ It listens in the guard's private folder, and leaves when it is idle, stopped or
 """
 
 import asyncio
+import gc
 import json
 import logging
 import os
@@ -213,5 +214,7 @@ def stop(folder: Path) -> bool:
 
 
 if __name__ == "__main__":
+    # A hook waits while the guard's modules load, and collecting among them finds nothing.
+    gc.set_threshold(100_000, 2, 2)
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     asyncio.run(Resident(Path(sys.argv[1])).serve())
