@@ -5,8 +5,9 @@ import re
 import subprocess
 from unittest.mock import AsyncMock
 
-from signoff.door.install import claude_code, moving
+from signoff.door.install import moving
 from tests.door.doors import ledger_command
+from tests.door.install.files import write
 from tests.integrations import claude_cli
 from tests.mcp.libraries import library
 from tests.support import needs
@@ -25,12 +26,6 @@ CALLS = {
 }
 # Otherwise the scripted model would make its calls while the servers are still connecting.
 ENV = {"FROM_SHELL": "yes", "MCP_CONNECTION_NONBLOCKING": "0", "MCP_CONNECT_TIMEOUT_MS": "60000"}
-
-
-def write(path, document):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(document))
-    return path
 
 
 def server(name, scratch, **more):
@@ -79,14 +74,11 @@ def as_before(text):
 
 
 def test_same_tools_and_refusals_after_install_and_same_files_after_undo(
-    cli, tmp_path, monkeypatch
+    cli, home, tmp_path, monkeypatch
 ):
-    home, project = tmp_path / "home", tmp_path / "shop"
+    project = tmp_path / "shop"
     subprocess.run(["git", "init", "--quiet", project], check=True)
     monkeypatch.chdir(project)
-    monkeypatch.setenv("HOME", str(home))
-    monkeypatch.delenv("CLAUDE_CONFIG_DIR", raising=False)
-    monkeypatch.setattr(claude_code, "MANAGED", tmp_path / "managed")
     # Claude Code itself lists the doors' tools here.
     monkeypatch.setattr(moving, "missing_at_door", AsyncMock(return_value=set()))
     books = server(
@@ -145,13 +137,10 @@ def test_same_tools_and_refusals_after_install_and_same_files_after_undo(
     assert (now["mcpServers"], now["projects"]) == (was["mcpServers"], was["projects"])
 
 
-def test_instructions_that_fitted_apart_are_not_cut_together(cli, tmp_path, monkeypatch):
-    home, project = tmp_path / "home", tmp_path / "shop"
+def test_instructions_that_fitted_apart_are_not_cut_together(cli, home, tmp_path, monkeypatch):
+    project = tmp_path / "shop"
     project.mkdir()
     monkeypatch.chdir(project)
-    monkeypatch.setenv("HOME", str(home))
-    monkeypatch.delenv("CLAUDE_CONFIG_DIR", raising=False)
-    monkeypatch.setattr(claude_code, "MANAGED", tmp_path / "managed")
     monkeypatch.setattr(moving, "missing_at_door", AsyncMock(return_value=set()))
     texts = {name: f"{'Read first. ' * 250}The end of {name}." for name in ("docs", "wiki")}
     servers = {name: library(tmp_path, name, instructions=text) for name, text in texts.items()}
