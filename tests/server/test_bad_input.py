@@ -147,7 +147,7 @@ def test_nuls_surrogates_and_huge_numbers_never_crash_it(tmp_path, database_url)
     in_addresses, in_bodies = (bad_values(each, database_url) for each in (IN_ADDRESSES, IN_BODIES))
     with closing(Shop(tmp_path / ".vendo", database_url).open()) as guard, serve(guard) as service:
         agent, admin = service.api("a", "caller", acts_for_others=True), service.api("b", "admin")
-        paths = service.app.openapi()["paths"]
+        paths, queries = service.app.openapi()["paths"], set()
 
         def send(http, method, path, body="{}"):
             status = http.request(method, path, content=body, headers=JSON).status_code
@@ -162,7 +162,11 @@ def test_nuls_surrogates_and_huge_numbers_never_crash_it(tmp_path, database_url)
                 if "{" in path:
                     send(http, method, re.sub(r"\{.*?\}", bad, path))
                 for name in names if method == "GET" else ():
-                    send(http, method, f"{path}?{name}={bad}")
+                    # Five routes share the log's filters. The first of them stands for all.
+                    tried = scaled(path.split("/")[2], soak=path), name, bad
+                    if tried not in queries:
+                        queries.add(tried)
+                        send(http, method, f"{path}?{name}={bad}")
 
         read = {"tool": "get_x", "descriptor": {"name": "get_x"}}
         for path, body in bodies("CLAIM").items():

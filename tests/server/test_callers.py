@@ -58,7 +58,7 @@ def test_a_token_that_can_call_never_votes_even_for_someone_elses_call(service):
     assert reply.status_code == 403 and "agent's" in reply.json()["detail"]
     assert service.api("bob", "approver").get(f"/v1/approvals/{id}").json()["votes"] == []
     (refusal,) = logged(service, action="refused", principal="boss")
-    assert refusal.detail["route"].endswith("/approvals/{id}/approve")
+    assert refusal.detail["route"] == "POST /v1/approvals/{id}/approve"
 
 
 def test_a_persons_second_token_does_not_approve_their_own_call(service):

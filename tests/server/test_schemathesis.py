@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import pytest
 from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
 
 from tests.server.route_table import API, CALLERS
 from tests.server.steps import park
@@ -16,7 +17,9 @@ schemathesis = needs.module("schemathesis")
 # A stream has no end to wait for. Its parameters are those of other routes.
 # The hooks' routes are private, so the description leaves them out.
 ROUTES = [route for route in API if "/streams/" not in route and "/hooks" not in route]
-EXAMPLES = int(os.environ.get("SIGNOFF_TEST_EXAMPLES", scaled(4, soak=8)))
+EXAMPLES = int(os.environ.get("SIGNOFF_TEST_EXAMPLES", scaled(3, soak=8)))
+# Invalid requests are slow to generate, and test_bad_input.py sends its own to every field.
+MODES = scaled([schemathesis.GenerationMode.POSITIVE], soak=list(schemathesis.GenerationMode))
 
 
 @pytest.fixture(scope="module")
@@ -42,15 +45,12 @@ def test_no_request_gets_a_5xx_or_a_reply_that_the_description_lacks(service, sc
     method, path = route.split()
     role = "caller" if API[route] == CALLERS else "admin"
     token = service.token("fuzzer", role, acts_for_others=role == "caller")
-    valid, invalid = (
-        schema[path][method].as_strategy(generation_mode=mode)
-        for mode in schemathesis.GenerationMode
-    )
+    cases = [schema[path][method].as_strategy(generation_mode=mode) for mode in MODES]
 
     @settings(
         max_examples=EXAMPLES, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
     )
-    @given(valid | invalid)
+    @given(st.one_of(cases))
     def fuzz(case):
         if case.query and "wait" in case.query:
             case.query["wait"] = brief(case.query["wait"])
