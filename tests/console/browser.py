@@ -13,6 +13,8 @@ QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
+# Otherwise a window starts a new process for each test's service.
+ONE_RENDERER = ["--disable-site-isolation-trials", "--renderer-process-limit=1"]
 DESKTOP = {"width": 1280, "height": 720}
 
 # The script waits a second between polls, and 0.6 before a new button takes a click.
@@ -32,7 +34,9 @@ class Browser:
         self._loop = asyncio.get_running_loop()
         self._idle, self._taken, self.faults = {}, [], []
         with self.in_use():
-            self._chromium = self._driver.chromium.launch(executable_path=program, args=QUIET)
+            self._chromium = self._driver.chromium.launch(
+                executable_path=program, args=QUIET + ONE_RENDERER
+            )
 
     @contextmanager
     def in_use(self):

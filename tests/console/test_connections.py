@@ -6,7 +6,7 @@ import pytest
 
 from signoff_connectors.composio import composio_connector
 from tests.composio.standin import KEY, Composio
-from tests.console.steps import button, call, logged, session_without_roles, words
+from tests.console.steps import call, logged, session_without_roles, words
 from tests.support.service import post_form
 
 
@@ -54,18 +54,16 @@ def test_a_connect_link_that_is_not_a_plain_web_address_is_never_shown(start, co
         assert reply.status_code == 502 and url not in reply.text
 
 
-def test_explaining_a_call_as_someone_else_has_no_effect(start, composio, connector, visit):
+def test_explaining_a_call_as_someone_else_has_no_effect(start, composio, connector):
     console = start(connector)
-    page = visit(console, "/policy?tool=gmail_GMAIL_FETCH_EMAILS", who=("ada", "admin"))
-    page.get_by_label("User", exact=True).fill("alice")
+    ada, asked = console.session("ada", "admin"), {"tool": "gmail_GMAIL_FETCH_EMAILS"}
 
-    button(page, "Explain").click()
-    page.get_by_text("must first connect").wait_for()
+    assert "must first connect" in words(post_form(ada, "/policy", subject="alice", **asked))
     assert composio.accounts == {}
     composio.add_account("alice")
-    button(page, "Explain").click()
-    page.locator("#answer").wait_for()
+    answered = post_form(ada, "/policy", subject="alice", **asked).text
 
     (account,) = composio.accounts
-    assert account not in page.content()
+    assert 'id="answer"' in answered and "must first connect" not in answered
+    assert account not in answered
     assert composio.seen("POST") == logged(console, principal="alice") == []
