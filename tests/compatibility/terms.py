@@ -15,7 +15,7 @@ PACKAGES = ["audit", "connectors", "guard", "overrides"]
 INCIDENTAL = {
     *("None", "true", "false", "LocalAccount", "VACUUM", "contains", "datetime", "https", "leaf"),
     *("amount", "billing_refund", "customer:42", "send_email", "patterns.toml", "v6.0"),
-    *("SIGNOFF_", "conversation_id", "ssh"),
+    *("SIGNOFF_", "conversation_id", "ssh", "rmdir"),
 }
 _TERM = r"[A-Za-z][\w./:@-]{2,}"
 
