@@ -2,10 +2,14 @@
 
 An encoder or parser holds the interpreter's lock until it returns, which for megabytes of small
 rows is a tenth of a second. The results and the errors here are those of one pass over the whole.
+Values are cut only inside `taking_turns`, so that small calls need not look at their size.
 """
 
 import json
+import sys
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from operator import itemgetter
 from typing import Any
 
@@ -15,6 +19,24 @@ _MOST_PIECES = 256
 # A value that holds itself ends here, and in the encoder's own error.
 _DEEPEST_CUT = 8
 _CONTAINERS = (dict, list, tuple)
+_SHORT_TURN = 0.0002
+
+_takes_turns = ContextVar("signoff_takes_turns", default=False)
+
+
+@contextmanager
+def taking_turns() -> Iterator[None]:
+    """Surrounds a thread's work on a large value."""
+    # A call lets go of the interpreter's lock dozens of times, and would wait a turn at each.
+    usual, token = sys.getswitchinterval(), _takes_turns.set(True)
+    if shortens := usual >= 2 * _SHORT_TURN:
+        sys.setswitchinterval(_SHORT_TURN)
+    try:
+        yield
+    finally:
+        _takes_turns.reset(token)
+        if shortens:
+            sys.setswitchinterval(usual)
 
 
 def is_large(root: Any) -> bool:
@@ -32,18 +54,22 @@ def is_large(root: Any) -> bool:
 
 def encoded(value: Any, encode: Callable[[Any], bytes], *, sorts_keys: bool = False) -> bytes:
     """`encode(value)`, for an encoder that writes no spaces."""
+    if not _is_worth_cutting(value):
+        return encode(value)
+    return b"".join(_parts(value, encode, sorts_keys, 0))
 
-    def parts(whole: Any, depth: int) -> Iterator[bytes]:
-        is_object = isinstance(whole, dict)
-        yield b"{" if is_object else b"["
-        for number, (piece, member) in enumerate(_pieces(whole, depth, sorts_keys)):
-            text = encode(_nested(piece, depth))[depth + 1 : -depth - 1]
-            yield b"," if number else b""
-            yield text if member is None else text.removesuffix(b"null")
-            yield from () if member is None else parts(member, depth + 1)
-        yield b"}" if is_object else b"]"
 
-    return b"".join(parts(value, 0)) if _is_worth_cutting(value) else encode(value)
+def _parts(
+    whole: Any, encode: Callable[[Any], bytes], sorts_keys: bool, depth: int
+) -> Iterator[bytes]:
+    is_object = isinstance(whole, dict)
+    yield b"{" if is_object else b"["
+    for number, (piece, member) in enumerate(_pieces(whole, depth, sorts_keys)):
+        text = encode(_nested(piece, depth))[depth + 1 : -depth - 1]
+        yield b"," if number else b""
+        yield text if member is None else text.removesuffix(b"null")
+        yield from () if member is None else _parts(member, encode, sorts_keys, depth + 1)
+    yield b"}" if is_object else b"]"
 
 
 def parsed(text: str | bytes) -> Any:
@@ -69,7 +95,7 @@ def copied(value: Any, copy: Callable[[Any], Any], depth: int = 0) -> Any:
 
 
 def _is_worth_cutting(value: Any) -> bool:
-    return type(value) in _CONTAINERS and is_large(value)
+    return _takes_turns.get() and type(value) in _CONTAINERS and is_large(value)
 
 
 def _pieces(whole: Any, depth: int, sorts_keys: bool = False) -> Iterator[tuple[Any, Any]]:

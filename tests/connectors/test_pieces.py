@@ -5,7 +5,7 @@ from pydantic_core import from_json, to_json
 
 from signoff.base.digests import canonical, digest, digest_by_value, sha256
 from signoff_connectors.outputs import as_json
-from signoff_connectors.pieces import copied, encoded
+from signoff_connectors.pieces import copied, encoded, taking_turns
 
 ROWS = [{"id": n, "note": f"é{n}", "rate": n / 2, "none": None} for n in range(1500)]
 VALUES = {
@@ -16,6 +16,12 @@ VALUES = {
     "text": ["x" * 40_000, {"y": "null" * 10_000}],
     "small": {"b": 1, "a": [2]},
 }
+
+
+@pytest.fixture(autouse=True)
+def in_pieces():
+    with taking_turns():
+        yield
 
 
 def through_json(value):
