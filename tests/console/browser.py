@@ -17,10 +17,10 @@ QUIET = [
 ONE_RENDERER = ["--disable-site-isolation-trials", "--renderer-process-limit=1"]
 DESKTOP = {"width": 1280, "height": 720}
 
-# The script waits a second between polls, and 0.6 before a new button takes a click.
+# A new button takes no click for 0.6 s. Polls keep their pace, since each costs CPU time.
 HURRY = """{
   const wait = setTimeout;
-  window.setTimeout = (work, ms, ...rest) => wait(work, ms <= 1000 ? ms / 6 : ms, ...rest);
+  window.setTimeout = (work, ms, ...rest) => wait(work, ms < 1000 ? ms / 6 : ms, ...rest);
 }"""
 
 

@@ -6,12 +6,13 @@ SIGTERM and SIGINT, and exits with the fork's code. The fork dies soon after it,
 counts on the moment of a SIGKILL uses `kill`. Under `make soak` each process starts cold.
 """
 
+import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from tests.support.soak import scaled
 
@@ -19,17 +20,20 @@ _PROGRAM = Path(__file__).with_name("warm_process.py")
 
 
 @pytest.fixture(scope="session")
-def warm_python():
+def warm_python(tmp_path_factory):
     """The words that stand for `python`, before `-c CODE` or `-m MODULE`."""
     if scaled(False, soak=True):
-        yield [sys.executable]
-        return
-    with tempfile.TemporaryDirectory(prefix="signoff-warm-") as folder:
-        address = f"{folder}/socket"
-        command = [sys.executable, "-P", _PROGRAM, "serve", address]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
-            assert server.stdout.readline() == b"ready\n"
-            yield [sys.executable, "-S", "-P", str(_PROGRAM), "run", address]
+        return [sys.executable]
+    folder, run = tmp_path_factory.getbasetemp(), os.getpid()
+    if "PYTEST_XDIST_WORKER" in os.environ:  # The workers share one server.
+        folder, run = folder.parent, os.getppid()
+    address = folder / "warm"
+    with FileLock(folder / "warm.lock"):
+        if not address.exists():
+            command = [sys.executable, "-P", _PROGRAM, "serve", address, str(run)]
+            started = subprocess.run(command, input="", capture_output=True, text=True)
+            assert started.returncode == 0, started.stderr
+    return [sys.executable, "-S", "-P", str(_PROGRAM), "run", str(address)]
 
 
 @pytest.fixture(scope="session")

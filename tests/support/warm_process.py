@@ -1,4 +1,4 @@
-"""Both ends of `warm_python`: `serve SOCKET`, until stdin closes, and `run SOCKET WORD…`."""
+"""Both ends of `warm_python`: `serve SOCKET PID`, until PID ends, and `run SOCKET WORD…`."""
 
 import atexit
 import gc
@@ -15,10 +15,13 @@ from contextlib import suppress
 
 SLOW_IMPORTS = (
     *(f"signoff.cli.{name}" for name in ("app", "approvals", "calls", "door", "serve")),
+    "signoff.door.install.serving",
     "signoff.door.stdio",
     "signoff.server.serving",
     "signoff.tools.arguments",
+    "signoff_connectors.mcp.pool",
     "signoff_connectors.mcp.session",
+    "anyio._backends._asyncio",
 )
 _exit_codes = []
 
@@ -38,7 +41,8 @@ def run(address, *words):
     sys.exit(code)
 
 
-def serve(address):
+def serve(address, pid):
+    """Exits once it listens, and goes on in the background."""
     atexit.register(_leave_without_freeing)  # The first handler runs last.
     gc.disable()
     for module in SLOW_IMPORTS:
@@ -47,9 +51,14 @@ def serve(address):
     gc.freeze()
     gc.enable()
     listener = socket.create_server(address, family=socket.AF_UNIX)
+    if os.fork():
+        os._exit(0)
+    for stream in 1, 2:
+        os.dup2(0, stream)  # Whoever started it reads these to their end.
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    print("ready", flush=True)
-    while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
+    while _is_alive(int(pid)):
+        if not select.select([listener], [], [], 0.5)[0]:
+            continue
         link, _ = listener.accept()
         if not os.fork():
             listener.close()
@@ -57,6 +66,13 @@ def serve(address):
             _answer(link)
             return
         link.close()
+
+
+def _is_alive(pid):
+    with suppress(ProcessLookupError):
+        os.kill(pid, 0)
+        return True
+    return False
 
 
 def _use_a_guard():
