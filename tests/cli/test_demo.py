@@ -15,9 +15,9 @@ def test_the_demo_runs_unattended_and_leaves_nothing_behind(cli, tmp_path, monke
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
-def test_on_a_terminal_the_demo_asks_and_takes_no_for_an_answer():
+def test_on_a_terminal_the_demo_asks_and_takes_no_for_an_answer(warm_signoff):
     ours, theirs = os.openpty()
-    command = [sys.executable, "-m", "signoff", "demo"]
+    command = [*warm_signoff, "demo"]
     with subprocess.Popen(command, stdin=theirs, stdout=theirs) as demo:
         shown = b""
         while b"Approve this refund?" not in shown:

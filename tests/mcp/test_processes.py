@@ -45,7 +45,9 @@ async def spawn(connector):
     return pids
 
 
-async def test_closing_ends_a_server_and_grandchildren_that_all_ignore_sigterm(scripted):
+async def test_closing_ends_a_server_and_grandchildren_that_all_ignore_sigterm(
+    scripted, signal_soon
+):
     scripted.script(stubborn=True)
     connector = scripted.connector()
     pids = await spawn(connector)
@@ -63,9 +65,9 @@ async def test_a_crashed_server_takes_its_children_with_it(scripted):
     await until(lambda: not any(map(is_running, pids)))
 
 
-async def test_a_host_killed_with_sigkill_leaves_nothing(scripted):
+async def test_a_host_killed_with_sigkill_leaves_nothing(scripted, warm_python):
     scripted.script(stubborn=True)
-    command = [sys.executable, "-c", HOST, *scripted.command]
+    command = [*warm_python, "-c", HOST, *scripted.command]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as host:
         pids = json.loads(host.stdout.readline())
         assert all(map(is_running, pids))

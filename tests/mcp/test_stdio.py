@@ -134,7 +134,7 @@ async def test_a_server_that_dies_at_start_is_quoted_without_its_secret(scripted
     assert capfd.readouterr() == ("", "")
 
 
-async def test_a_server_that_never_answers_times_out(scripted):
+async def test_a_server_that_never_answers_times_out(scripted, signal_soon):
     scripted.script(mute=True)
     with pytest.raises(NotExecuted, match=r"no answer came within 0\.3s"):
         await scripted.connector(start_timeout=0.3).descriptors()
@@ -204,7 +204,7 @@ async def test_cancelling_a_call_tells_the_server_and_keeps_the_session(scripted
     assert len(scripted.events("start")) == 1
 
 
-async def test_a_frozen_server_is_replaced_after_a_call_is_given_up(scripted):
+async def test_a_frozen_server_is_replaced_after_a_call_is_given_up(scripted, signal_soon):
     connector = scripted.connector(start_timeout=3)
     call = asyncio.create_task(run(connector, "freeze"))
     await until(lambda: scripted.events("call"))

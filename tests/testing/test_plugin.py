@@ -20,11 +20,11 @@ when { context.input.amount > 1000 } unless { context.approvals >= 2 };
 """
 
 
-def run_pytest(folder, **variables):
+def run_pytest(python, folder, **variables):
     """Plugins are found as usual, but those of our other dependencies are slow to import."""
     others = entry_points(group="pytest11").names - {"signoff", "asyncio"}
     done = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", "--tb=short", *(f"-pno:{name}" for name in others)],
+        [*python, "-m", "pytest", "-q", "--tb=short", *(f"-pno:{name}" for name in others)],
         cwd=folder,
         env=os.environ | variables,
         text=True,
@@ -34,7 +34,7 @@ def run_pytest(folder, **variables):
     return done.stdout
 
 
-def test_the_manuals_tests_and_a_users_pass_and_touch_nothing_real(tmp_path):
+def test_the_manuals_tests_and_a_users_pass_and_touch_nothing_real(tmp_path, warm_python):
     needs.module("langchain")
     (folder := tmp_path / "project" / ".vendo").mkdir(parents=True)
     (tests := folder.parent / "tests").mkdir()
@@ -61,7 +61,7 @@ def test_the_manuals_tests_and_a_users_pass_and_touch_nothing_real(tmp_path):
         }
         (folder / "guard.json").write_text(json.dumps(settings))
 
-        assert "7 passed" in run_pytest(folder.parent, **real)
+        assert "7 passed" in run_pytest(warm_python, folder.parent, **real)
 
         assert outside.seen("POST") == []
     assert {file.name for file in folder.iterdir()} == {
@@ -79,4 +79,4 @@ def test_a_run_that_does_not_use_it_imports_next_to_nothing(tmp_path):
         "    assert 'signoff.testing' in sys.modules\n"
         "    assert not {'pydantic', 'signoff.guard', 'cedarpy'} & set(sys.modules)\n"
     )
-    assert "1 passed" in run_pytest(folder)
+    assert "1 passed" in run_pytest([sys.executable], folder)
