@@ -34,6 +34,10 @@ def _reap() -> dict[int, int]:
 
 
 def _children() -> list[int]:
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:  # As is usual. That saves reading every process of the machine.
+        return []
     children = []
     for stat in Path("/proc").glob("[0-9]*/stat"):
         with suppress(OSError, IndexError):
