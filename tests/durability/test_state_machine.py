@@ -84,6 +84,8 @@ class Call:
     ending: str | None = None
     authors: set = field(default_factory=set)
     first_approval: str | None = None
+    earlier_grants: set = field(default_factory=set)
+    """Those from before it waited. No later one covers it."""
 
     def __post_init__(self):
         self.sent = self.amount
@@ -154,8 +156,9 @@ class Desk(RuleBasedStateMachine):
     def approvers_of(self, call):
         standing = {
             grant.voter
-            for grant in self.grants.values()
+            for id, grant in self.grants.items()
             if grant.owner == call.owner
+            and (not call.approval or id in call.earlier_grants)
             and not call.authors
             and grant.amount in (None, call.amount)
             and grant.until > clock.now()
@@ -191,7 +194,7 @@ class Desk(RuleBasedStateMachine):
         self.seen[expected] += 1
         if outcome.approval_id and not call.approval:
             call.approval, call.expires = outcome.approval_id, clock.now() + HOUR
-            call.first_approval = call.approval
+            call.first_approval, call.earlier_grants = call.approval, set(self.grants)
 
     def decide(self, call, voter, decision, refusals=(Conflict, NotAllowed)):
         """The guard's answer, or None if it refuses. It must refuse whom the model does."""
@@ -363,6 +366,9 @@ def tour(desk):
     desk.freeze_or_unfreeze()
     desk.deny(0, "bob")
     desk.freeze_or_unfreeze()
+    for amount in 500, 50:
+        desk.call("alice", amount)
+    desk.grant(0, "bob", "tool", "none")
     desk.change_policy(Policy(100, 1000, 1000, 100, "nobody"), retry=False)
     for amount in 50, 5000:
         desk.call("alice", amount)
