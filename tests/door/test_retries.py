@@ -115,7 +115,10 @@ async def test_stdio_door_lets_a_running_call_end_and_keeps_its_result(house, en
 
 
 @pytest.mark.parametrize("tool", [ALLOWED, PARKED])
-async def test_http_client_that_only_disconnects_causes_one_effect(house, entry, era, tool):
+async def test_http_client_that_only_disconnects_causes_one_effect(
+    house, entry, era, tool, monkeypatch
+):
+    monkeypatch.setattr("signoff.server.resumer._HEAD_START_SECONDS", 0.1)
     args = {"entry": entry, "seconds": 0.7}
     http = house.service.http(house.token)
     http.headers["Accept"] = "application/json, text/event-stream"
