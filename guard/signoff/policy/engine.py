@@ -2,11 +2,10 @@
 
 import hashlib
 from collections.abc import Hashable, Iterable
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from signoff.model.tool import GradedTool
 from signoff.policy import verdicts
-from signoff.policy.check import Finding, check_rules
 from signoff.policy.check_settings import Configured
 from signoff.policy.folding import AMEND, APPROVE, CALL
 from signoff.policy.request import Permission, Request, Verdict
@@ -15,6 +14,9 @@ from signoff.policy.slices import Answer, Slice, View
 from signoff.policy.syntax import Entity
 from signoff_connectors.contract import Json, Principal
 from signoff_connectors.errors import ConfigError
+
+if TYPE_CHECKING:
+    from signoff.policy.check import Finding
 
 V = TypeVar("V")
 
@@ -70,8 +72,10 @@ class Policy:
 
     def check(
         self, tools: Iterable[GradedTool], settings: Configured | None = None
-    ) -> list[Finding]:
+    ) -> "list[Finding]":
         """Mistakes that Cedar would pass over in silence, in the order of their lines."""
+        from signoff.policy.check import check_rules
+
         return check_rules(self._rules.all, list(tools), self.source, settings)
 
     def visible(self, request: Request) -> Json:
