@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sys
+import time
 
 import pytest
 
@@ -10,6 +11,7 @@ from signoff import NotAllowed, ToolCall
 from signoff.base.digests import sha256
 from signoff.cli.checks import examine
 from signoff.policy import DEFAULT_POLICY
+from signoff.tools.arguments import ArgumentSchema
 from signoff_connectors.errors import ConfigError
 from tests.support.billing import ALICE, ALLOW_ALL, BOB, Shop, events, refund
 
@@ -51,6 +53,18 @@ async def test_the_first_guard_of_a_project_does_not_trust_a_file_that_is_being_
     with (local_shop.folder / "policy.cedar").open("w") as file:
         print(ALLOW_ALL, file=file, flush=True)
         assert await statuses(local_shop.open()) == ("ok", "pending-approval")
+
+
+async def test_a_rule_that_arrives_during_a_slow_check_of_arguments_counts(local_shop, monkeypatch):
+    guard, complete = await opened(local_shop, ALLOW_ALL), ArgumentSchema.complete
+
+    def slowly(schema, args):
+        local_shop.policy(ALLOW_ALL + NO_REFUNDS)
+        time.sleep(0.01)
+        return complete(schema, args)
+
+    monkeypatch.setattr(ArgumentSchema, "complete", slowly)
+    assert ((await guard.call(refund(), ALICE)).status, local_shop.refunds) == ("blocked", [])
 
 
 async def test_a_change_in_place_tightens_at_once_and_loosens_when_quiet(shop, skip_ahead):

@@ -30,6 +30,7 @@ from signoff_connectors.contract import Principal, RunContext, ToolOutcome
 
 T = TypeVar("T")
 
+_JUST_READ_SECONDS = 0.001
 _SURFACES: dict[str, Literal["mcp", "agent"]] = {"mcp": "mcp", "agent": "agent", "api": "agent"}
 # No process renews the lease of a hook's call, which may wait at a prompt and then run for long.
 _REPORTED_WITHIN = 3600
@@ -89,9 +90,19 @@ class Admission:
         return tool
 
     async def admit(
-        self, new: Record, checked: CheckedCall, listing: Listing, rules: Rules, *, claiming: bool
+        self,
+        new: Record,
+        checked: CheckedCall,
+        listing: Listing,
+        rules: Rules,
+        *,
+        age: float,
+        claiming: bool,
     ) -> Step:
-        """Decide a new call, which was graded under `rules`. A repeat gets its stored call."""
+        """Decide a new call, which was graded under `rules` that were read `age` seconds ago.
+
+        A repeat gets its stored call.
+        """
 
         async def prepare(current: Rules) -> Case:
             tool = checked.tool if current is rules else self.grade(new, listing, current)
@@ -107,8 +118,8 @@ class Admission:
                 return Refusal(ruling.outcome, ruling.decided_by)
             return self._apply(tx, case, ruling, listing, claiming)
 
-        # A connector can take minutes to prepare, and the rules that count are the decision's.
-        is_fresh = not hasattr(listing.connector, "prepare")
+        # A check can take seconds and preparing minutes. The rules that count are the decision's.
+        is_fresh = age < _JUST_READ_SECONDS and not hasattr(listing.connector, "prepare")
         step = await self._commit(prepare, apply, rules if is_fresh else None)
         if isinstance(step, Refusal):
             owner = new.ctx.principal.tenant, new.ctx.principal.subject

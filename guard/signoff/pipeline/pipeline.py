@@ -150,7 +150,7 @@ class Pipeline:
 
     async def _admit(self, record: Record, call: ToolCall, args: Json, attempt: Attempt) -> Step:
         listing = await self.preparation.resolve(call.tool, record.ctx, attempt.offer)
-        rules = await self.rulebook.in_force()
+        asked_at, rules = time.monotonic(), await self.rulebook.in_force()
         tool = self.admission.grade(record, listing, rules)
         try:
             checked = await self.preparation.check(call, args, record.ctx, listing, tool)
@@ -163,7 +163,10 @@ class Pipeline:
         claiming = attempt.offer is not None
         if attempt.offer and attempt.offer.hooked:
             checked = checked.model_copy(update={"hooked": attempt.offer.hooked})
-        return await self.admission.admit(record, checked, listing, rules, claiming=claiming)
+        age = time.monotonic() - asked_at
+        return await self.admission.admit(
+            record, checked, listing, rules, age=age, claiming=claiming
+        )
 
     async def _follow(self, record: Record, attempt: Attempt) -> Cleared | ToolOutcome:
         """Take a stored call as far as it goes: replay it, wait for it, or judge it again."""
