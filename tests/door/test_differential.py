@@ -14,7 +14,7 @@ import pytest
 import pytest_asyncio
 from hypothesis import Phase, given, settings
 
-from signoff.base.text import fold_key
+from signoff.base.text import fold_key, texts_in
 from signoff.door.names import door_name
 from signoff.door.translate import OUTCOME_KEY
 from signoff.policy.presets import PRESETS
@@ -151,8 +151,8 @@ def examples(schema, fixed):
     def collect(case):
         args = case.body
         assert own.keys() <= args.keys()
-        # Keys that differ only by case are refused on purpose.
-        if len(set(map(fold_key, args))) == len(args):
+        # Refused on purpose: keys that differ only by case, and deleting "/" with the guard in it.
+        if len(set(map(fold_key, args))) == len(args) and "/" not in map(str.strip, texts_in(args)):
             found.append(args)
 
     collect()
