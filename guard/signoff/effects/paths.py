@@ -176,7 +176,7 @@ def touch(
             scope = WORKSPACE
         is_own = access == "delete" and not glob and _is_own_file(path, findings)
         spared = real and all(_is_expendable(each, place, is_own) for each in real)
-        destroys = access == "delete" and not spared
+        destroys = access == "delete" and (findings.has_moved or not spared)
         findings.has_moved |= access in ("move", "link")
         device = written.startswith("/dev/") and access != "work"
         action.change(DESTRUCTIVE if destroys or device else WRITE, scope)
@@ -213,7 +213,7 @@ def _is_users_skill(path: str, place: Place) -> bool:
 
 def _is_own_file(path: str, findings: Findings) -> bool:
     """Whether the agent has made what is at a located path."""
-    if findings.has_moved or "/../" in path:
+    if "/../" in path:
         return False
     if normal(path) in findings.place.created:
         return True
