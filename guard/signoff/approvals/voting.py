@@ -134,7 +134,8 @@ class Approvals(Inbox):
             return after
 
         async def prepare(rules: Rules) -> Case:
-            case = await self._cases.prepare(await self._find(id, by, PARKED), rules)
+            record = await self._find(id, by, PARKED)
+            case = await offload(record.request.args, lambda: self._cases.prepare(record, rules))
             return await self._allowed(case, by)
 
         approval = await self._commit(by, prepare, change)

@@ -223,7 +223,7 @@ class Admission:
             checked = checked.model_copy(update={"document_hash": kept.hash})
         record.checked = Encoded(CheckedCall, checked)
         can_prompt = checked.hooked and checked.hooked.can_prompt and not checked.amendment
-        return self.cases.ready(
+        return self.cases.prepare(
             record,
             rules,
             unaccepted=listing.unaccepted,

@@ -48,7 +48,7 @@ class Case:
     judged_at: float
     may_be_unaccepted: bool
     payload: bytes = field(default=b"", repr=False)
-    """For the decision's event. Only `Cases.ready` makes it."""
+    """For the decision's event. Only `Cases.prepare` makes it."""
     args_digest: str = ""
     """Empty when no grant could matter."""
     replaces: Record | None = None
@@ -176,11 +176,7 @@ class Cases:
             self._last_seen[runs.key(case.record.ctx)] = state.run
         return state
 
-    async def prepare(self, record: Record, rules: Rules) -> Case:
-        """`ready`, on a thread if the call is large."""
-        return await offload(record.request.args, lambda: self.ready(record, rules))
-
-    def ready(self, record: Record, rules: Rules, **known: Any) -> Case:
+    def prepare(self, record: Record, rules: Rules, **known: Any) -> Case:
         """`judge`, ask Cedar what a ruling will need, and encode what it would write."""
         case = self.judge(record, rules, **known)
         judge, review = case.judge, record.review
