@@ -20,6 +20,11 @@ def noting_credentials(lent: list[Any]) -> Iterator[None]:
         _lent.reset(token)
 
 
+def note_credentials_in(lent: list[Any]) -> None:
+    """`noting_credentials`, for the rest of this task."""
+    _lent.set(lent)
+
+
 def note_credential(value: object) -> None:
     """Note what the running call is lent: a text, a list of them, or an object with some."""
     if (lent := _lent.get()) is not None:

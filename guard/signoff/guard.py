@@ -324,6 +324,8 @@ class Guard:
 
     async def _ready(self) -> Core | None:
         """None when the database cannot be opened, which for a call is an outcome."""
+        if (core := self._opening.core) and not self._closed:
+            return core
         try:
             return await self._open()
         except StoreUnavailable as error:

@@ -15,7 +15,7 @@ from signoff import (
     ToolCall,
     ToolOutcome,
 )
-from signoff.model import calls
+from signoff.model import encoded
 from signoff.policy import DEFAULT_POLICY, Policy
 from signoff_audit.redaction import Redactor
 from tests.approvals.test_pins import GET, SEND, Server
@@ -211,7 +211,7 @@ async def test_a_calls_arguments_are_never_judged_redacted_or_encoded_under_the_
         monkeypatch.setattr(owner, name, watched)
 
     watch(Policy, "judge"), watch(Policy, "may_approve"), watch(Redactor, "value")
-    watch(calls.CheckedCall, "model_dump_json"), watch(calls.CheckedCall, "model_validate_json")
+    watch(encoded, "dump"), watch(encoded, "load")
     local_shop.policy(DEFAULT_POLICY + needing(2) + needing(9, above=900))
     guard = local_shop.open()
 

@@ -54,7 +54,7 @@ class Freezes:
 
         def change(tx: Transaction) -> None:
             _replaceable(tx.db, who, freeze)
-            freezes.put(tx.db, freeze)
+            freezes.put(tx, freeze)
             tx.log.append(entry)
 
         await self._store.write(change)
@@ -77,7 +77,7 @@ class Freezes:
             found = _replaceable(tx.db, who, wanted)
             if found is None:
                 raise NotFound(f"There is no freeze of {wanted}")
-            freezes.lift(tx.db, found)
+            freezes.lift(tx, found)
             tx.log.append(entry)
             return found
 

@@ -15,7 +15,6 @@ from signoff.model.calls import OPEN, PARKED, Record
 from signoff.model.tool import Grade
 from signoff.state import records, twins
 from signoff.state.cases import Case, Cases, catch_up, snapshots
-from signoff.state.endings import Endings
 from signoff_audit.encoding import column
 from signoff_audit.sql import Connection
 from signoff_connectors.contract import Principal
@@ -32,8 +31,8 @@ class Inbox:
     With `by`, a method sees only that person's tenant and says what they may decide.
     """
 
-    def __init__(self, cases: Cases, endings: Endings) -> None:
-        self._cases, self._endings = cases, endings
+    def __init__(self, cases: Cases) -> None:
+        self._cases, self._endings = cases, cases.endings
         self._store, self._journal = cases.store, cases.journal
 
     async def get(self, id: str, *, by: Principal | None = None) -> Approval:

@@ -22,7 +22,7 @@ from signoff.model.calls import PARKED, CheckedCall, Record
 from signoff.model.refusal import Refusal
 from signoff.state import grants, records, twins
 from signoff.state.cases import Case, Cases, park, snapshots
-from signoff.state.endings import DID_NOT_RUN, RAN, Endings
+from signoff.state.endings import DID_NOT_RUN, RAN
 from signoff.state.journal import Voter
 from signoff.state.masking import Result
 from signoff.store import Transaction
@@ -50,8 +50,8 @@ class Approvals(Inbox):
     Deciding raises `NotFound`, `NotAllowed`, or `Conflict` if the call has moved on.
     """
 
-    def __init__(self, cases: Cases, endings: Endings, draft: Draft, compare: Compare) -> None:
-        super().__init__(cases, endings)
+    def __init__(self, cases: Cases, draft: Draft, compare: Compare) -> None:
+        super().__init__(cases)
         self._draft, self._compare = draft, compare
 
     async def overwritten(self, id: str, *, by: Principal | None = None) -> Difference | None:
@@ -168,7 +168,7 @@ class Approvals(Inbox):
             ruling, is_counted = amendments.rule(case, state, voter)
             old = old.copy()
             old.state, old.content_key = "amended", None
-            old.header = old.header.model_copy(update={"amended_by": new.id})
+            old.header = replace(old.header, amended_by=new.id)
             tx.log.append(self._journal.vote(old, "amend", voter, tx.now))
             self._endings.end(tx, old, "amended", ending, "approval")
             records.forget_identity(tx.db, old.id)

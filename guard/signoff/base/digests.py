@@ -30,10 +30,16 @@ def name_digest(*names: str | None) -> str:
 
 def digest_by_value(*parts: Any) -> str:
     """`digest`, with `5.0` and `5e0` the same as `5`."""
+    return both_digests(*parts)[1]
+
+
+def both_digests(*parts: Any) -> tuple[str, str]:
+    """`digest` and `digest_by_value`, which are mostly the same."""
     data = _canonical_bytes(parts)
-    if any(sign in data for sign in _SIGNS_OF_A_WHOLE_FLOAT):
-        data = _canonical_bytes(_decode_by_value(data.decode()))
-    return hashlib.sha256(data).hexdigest()
+    exact = hashlib.sha256(data).hexdigest()
+    if not any(map(data.__contains__, _SIGNS_OF_A_WHOLE_FLOAT)):
+        return exact, exact
+    return exact, digest(*_decode_by_value(data.decode()))
 
 
 def changed_keys(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
@@ -44,7 +50,11 @@ def changed_keys(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
 
 
 def _canonical_bytes(value: Any) -> bytes:
-    return encoded(value, lambda piece: canonical(piece).encode(), sorts_keys=True)
+    return encoded(value, _canonical_piece, sorts_keys=True)
+
+
+def _canonical_piece(piece: Any) -> bytes:
+    return canonical(piece).encode()
 
 
 def _number(text: str) -> int | float:

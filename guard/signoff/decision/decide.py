@@ -146,8 +146,8 @@ def decide(call: Call, judge: Judge, state: Snapshot) -> Ruling:
 
     A call that has ended is past these rules, and may have more to send (`after_ending`).
     """
-    over = passed(call.uses, state.used)
-    limits = names(over)
+    over = passed(call.uses, state.used) if call.uses else []
+    limits = names(over) if over else []
     judge.consider(state.run, limits)
     ruling = _rule(call, judge, state, over)
     ruling.run, ruling.limits = state.run, limits

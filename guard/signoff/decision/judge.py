@@ -44,14 +44,14 @@ class Judge:
         self._answers: dict[Hashable, Any] = {}
         self.recalls_only = False
         """Set under the write lock. A question that is new then raises `NotJudged`."""
-        self._reads: set[str] = set()
-        self.reads_limits = False
+        self._reads, self.reads_limits = policy.reads(request.tool, is_amended=bool(authors))
         """Whether the limits that the call would pass can bear on an answer."""
-        for each in self._policies:
+        for each in further:
             of_run, limits = each.reads(request.tool, is_amended=bool(authors))
-            self._reads |= of_run
-            self.reads_limits |= limits
+            self._reads, self.reads_limits = self._reads | of_run, self.reads_limits or limits
         self._run, self._ahead = request.run, 1
+        self._settled: Verdict | None = None
+        """The verdict, if neither the run nor limits can change it."""
 
     @property
     def reads_run(self) -> bool:
@@ -73,12 +73,14 @@ class Judge:
         if not marks:
             return []
         clean = run.model_copy(update={mark.flag: False for mark in marks})
-        without = self._answer(0, lambda request: self._strictest(request, 0), clean).approvals
+        without = self._answer(0, self._strictest, clean).approvals
         return marks if without is not None and without < (self.verdict().approvals or 0) else []
 
     def verdict(self, *, must_ask: bool = False) -> Verdict:
         """How many approvals policy wants. With `must_ask`, the least number above zero."""
-        alone = self._answer(0, lambda request: self._strictest(request, 0))
+        alone = self._settled or self._answer(0, self._strictest)
+        if not (self._reads or self.reads_limits):
+            self._settled = alone
         if not must_ask or alone.approvals != 0:
             return alone
         return self._answer(1, lambda request: self._strictest(request, 1))
@@ -100,7 +102,7 @@ class Judge:
             lambda request: self._first_refusal(request, voter, Policy.may_amend),
         )
 
-    def _strictest(self, request: Request, at_least: int) -> Verdict:
+    def _strictest(self, request: Request, at_least: int = 0) -> Verdict:
         verdict = self._policies[0].judge(request, at_least)
         for policy in self._policies[1:]:
             other = policy.judge(request, at_least)

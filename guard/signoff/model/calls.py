@@ -2,13 +2,14 @@
 
 import os
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from pydantic import Field
 
 from signoff.base import clock
-from signoff.base.digests import digest, digest_by_value
+from signoff.base.digests import both_digests, digest, digest_by_value
 from signoff.model.approvals import State, Vote
+from signoff.model.encoded import Encoded, Storable, dump
 from signoff.model.limits import Share
 from signoff.model.reading import Reach, Reading
 from signoff.model.runs import Mark
@@ -16,14 +17,22 @@ from signoff.model.tool import Grade, GradedTool
 from signoff_connectors.contract import Json, Model, Origin, RunContext, ToolCall, ToolOutcome
 from signoff_connectors.defaults import with_defaults
 
-M = TypeVar("M", bound=Model)
-
 PARKED: tuple[State, ...] = ("pending", "approved")
 OPEN = (*PARKED, "running", "unknown")
 
+_PERSONAL: Any = {
+    "shares": True,
+    "reconciles": True,
+    "ctx": {
+        **dict.fromkeys(("intent", "targets", "metadata", "grant", "workspace", "cwd"), True),
+        "principal": {"display": True, "attributes": True},
+    },
+}
 
-class Header(Model):
-    """What every event of a call says about it."""
+
+@dataclass(slots=True, kw_only=True)
+class Header(Storable):
+    """What every event of a call says about it. A transaction replaces it, and never changes it."""
 
     ctx: RunContext
     call_id: str | None = None
@@ -33,9 +42,9 @@ class Header(Model):
     toolkit: str | None = None
     origin: Origin | None = None
     policy_hash: str | None = None
-    approvers: list[str] = Field(default_factory=list)
-    grant_ids: list[str] = Field(default_factory=list)
-    shares: list[Share] = Field(default_factory=list)
+    approvers: tuple[str, ...] = ()
+    grant_ids: tuple[str, ...] = ()
+    shares: tuple[Share, ...] = ()
     """What it added to limits."""
     reconciles: bool = False
     """Its connector can look its outcome up."""
@@ -48,10 +57,14 @@ class Header(Model):
     amended_by: str | None = None
     """The key of the call that replaced this one."""
 
-    def graded(self, tool: GradedTool, policy_hash: str) -> "Header":
-        """This header, once the call's tool is known."""
-        where = {"connector": tool.connector, "toolkit": tool.toolkit, "origin": tool.origin}
-        return self.model_copy(update={"risk": tool.risk, "policy_hash": policy_hash, **where})
+    def note_tool(self, tool: GradedTool, policy_hash: str) -> None:
+        """Fill in what a new call's tool says of it."""
+        self.risk, self.policy_hash = tool.risk, policy_hash
+        self.connector, self.toolkit, self.origin = tool.connector, tool.toolkit, tool.origin
+
+    def text(self, *, has_ended: bool = False) -> str:
+        """Its JSON. Once a call has ended, what is personal is only where erasure finds it."""
+        return dump(self, exclude_defaults=True, exclude=_PERSONAL if has_ended else None)
 
 
 class Amendment(Model):
@@ -74,7 +87,8 @@ class Hooked(Model):
     """The folders on the agent's machine."""
 
 
-class CheckedCall(Model):
+@dataclass(slots=True, kw_only=True)
+class CheckedCall(Storable):
     """Exactly what was judged, and what will run. It is kept only until the call ends."""
 
     tool: GradedTool
@@ -91,10 +105,10 @@ class CheckedCall(Model):
     """What the tool gets."""
     defaults: Json | None = None
     """What policy sees besides. It is never sent."""
-    facts: Json = Field(default_factory=dict)
+    facts: Json = field(default_factory=dict)
     facts_schema: Json | None = None
     preview: str | None = None
-    plan: Json = Field(default_factory=dict)
+    plan: Json = field(default_factory=dict)
     claimed: bool = False
     """The tool has no connector here: it is for its caller to execute."""
     checked_by: str | None = None
@@ -105,7 +119,7 @@ class CheckedCall(Model):
     @property
     def judged_args(self) -> Json:
         """The arguments with their defaults."""
-        judged: Json = with_defaults(self.args, self.defaults)
+        judged: Json = with_defaults(self.args, self.defaults) if self.defaults else self.args
         return judged
 
     @property
@@ -135,24 +149,6 @@ class Review(Model):
     def concerns(self) -> list[str]:
         """The lines of `concern`."""
         return self.concern.split("\n") if self.concern else []
-
-
-class Encoded(Generic[M]):
-    """A value and its JSON, each made from the other on first use. Either can be megabytes."""
-
-    def __init__(self, kind: type[M], value: M | None = None, text: str = "") -> None:
-        self._kind, self._value, self._text = kind, value, text
-
-    def value(self) -> M:
-        """The value, parsed if need be."""
-        if self._value is None:
-            self._value = self._kind.model_validate_json(self._text)
-        return self._value
-
-    def text(self) -> str:
-        """The JSON, encoded if need be."""
-        self._text = self._text or self.value().model_dump_json(exclude_none=True)
-        return self._text
 
 
 @dataclass
@@ -186,6 +182,7 @@ class Record:
     """False once its run is known to have its tool for good, so that success changes nothing."""
     credentials: list[Any] = field(default_factory=list, repr=False)
     """Those that its tool was lent in this process, which are masked and never stored."""
+    _twin_args: Json | None = field(default=None, repr=False)
 
     def copy(self) -> "Record":
         """A copy for a transaction to change, since it may be rolled back and run again."""
@@ -194,19 +191,25 @@ class Record:
         return copy
 
     def identify(self, args: Json) -> None:
-        """Set the keys by which repeats and identical calls find this one."""
-        ctx, call_id = self.ctx, self.header.call_id
+        """Set the keys by which repeats find this call."""
+        ctx, call_id, tool = self.header.ctx, self.header.call_id, self.header.tool
         owner = ctx.principal.tenant, ctx.principal.subject
-        self.fingerprint = digest(owner, self.header.tool, args, *ctx.folders)
+        if folders := ctx.folders:
+            self.fingerprint = digest(owner, tool, args, *folders)
+        else:
+            self.fingerprint, self.twin_key = both_digests(owner, tool, args)
+            self._twin_args = args
         if call_id:
             self.identity = digest(owner, ctx.run_id, call_id)
         else:
             self.content_key = self.key_by_content()
 
-    def key_by_meaning(self) -> str:
-        """What a call has in common with one that spells out a default, or writes `5.0` for `5`."""
-        owner = self.ctx.principal.tenant, self.ctx.principal.subject
-        return digest_by_value(owner, self.header.tool, self.request.judged_args)
+    def identify_twins(self, judged: Json) -> None:
+        """Set what it has in common with a call that spells out a default, or has `5.0` for `5`."""
+        if judged is not self._twin_args:
+            owner = self.ctx.principal.tenant, self.ctx.principal.subject
+            self.twin_key = digest_by_value(owner, self.header.tool, judged)
+            self._twin_args = judged
 
     def key_by_content(self) -> str:
         """What a repeat of a call without an id has in common with it."""

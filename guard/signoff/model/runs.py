@@ -32,7 +32,12 @@ class Run(Model):
 
     def facts(self) -> Json:
         """The values that policy sees and that a decision logs."""
-        return {name: getattr(self, name) for name in Run.__pydantic_fields__}
+        return {
+            "tools": self.tools,
+            "untrusted": self.untrusted,
+            "secrets": self.secrets,
+            "denials": self.denials,
+        }
 
 
 class StoredRun(Run):

@@ -1,12 +1,11 @@
 """The one transaction that decides a call, logs the decision, and claims or parks the call."""
 
-import asyncio
 import os
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Awaitable
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from signoff.audit.signer import CheckpointSigner
 from signoff.base.digests import digest_by_value
@@ -14,21 +13,19 @@ from signoff.base.offload import offload
 from signoff.base.quota import Quota
 from signoff.config.rule_files import Rules
 from signoff.decision.decide import TOO_MANY_WAITING, Call, Ruling, decide, screen
-from signoff.model.calls import PARKED, CheckedCall, Encoded, Record
+from signoff.model.calls import PARKED, CheckedCall, Record
+from signoff.model.encoded import Encoded
 from signoff.model.refusal import Refusal
 from signoff.model.replica import Replica
 from signoff.model.tool import GradedTool
 from signoff.pipeline.call_grading import CallGrader
 from signoff.state import limits, records, runs
 from signoff.state.cases import Case, Cases, park
-from signoff.state.endings import Endings
-from signoff.store import StoreUnavailable, Transaction
+from signoff.store import Transaction
 from signoff.tools.listing import Listing
 from signoff.tools.own_files import OwnFiles
 from signoff.tools.own_keys import key_files
 from signoff_connectors.contract import Principal, RunContext, ToolOutcome
-
-T = TypeVar("T")
 
 _JUST_READ_SECONDS = 0.001
 _SURFACES: dict[str, Literal["mcp", "agent"]] = {"mcp": "mcp", "agent": "agent", "api": "agent"}
@@ -36,7 +33,7 @@ _SURFACES: dict[str, Literal["mcp", "agent"]] = {"mcp": "mcp", "agent": "agent",
 _REPORTED_WITHIN = 3600
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Cleared:
     """A call that this process, and no other, may now execute."""
 
@@ -53,7 +50,6 @@ class Admission:
     """Applies `decide` to new and parked calls."""
 
     cases: Cases
-    endings: Endings
     signer: CheckpointSigner
     replica: Replica
     grader: CallGrader
@@ -84,7 +80,7 @@ class Admission:
     def grade(self, record: Record, listing: Listing, rules: Rules) -> GradedTool:
         """Grade a new call's tool and note it in the record. Refuses what `screen` blocks."""
         tool = listing.graded(rules.overrides)
-        record.header = record.header.graded(tool, rules.policy.hash)
+        record.header.note_tool(tool, rules.policy.hash)
         if stop := screen(Call(tool, **self.standing(listing, rules, record.ctx))):
             raise Refusal(stop.outcome, stop.decided_by)
         return tool
@@ -103,24 +99,11 @@ class Admission:
 
         A repeat gets its stored call.
         """
-
-        async def prepare(current: Rules) -> Case:
-            tool = checked.tool if current is rules else self.grade(new, listing, current)
-            return await self.prepare(new, checked, tool, listing, current)
-
-        def apply(tx: Transaction, case: Case) -> Step | Refusal:
-            earlier = records.earlier(tx.db, new)
-            if earlier and self.repeats(earlier, tx.now):
-                return earlier
-            ruling = decide(case.call, case.judge, self.cases.snapshot(tx, case))
-            ruling = self.cases.unless_full(tx.db, new, ruling)
-            if ruling.verdict is None:
-                return Refusal(ruling.outcome, ruling.decided_by)
-            return self._apply(tx, case, ruling, listing, claiming)
-
         # A check can take seconds and preparing minutes. The rules that count are the decision's.
         is_fresh = age < _JUST_READ_SECONDS and not hasattr(listing.connector, "prepare")
-        step = await self._commit(prepare, apply, rules if is_fresh else None)
+        prepare = partial(self._prepare_new, new, checked, listing, rules)
+        apply = partial(self._decide_new, listing, claiming)
+        step = await self.cases.commit(prepare, apply, rules if is_fresh else None)
         if isinstance(step, Refusal):
             owner = new.ctx.principal.tenant, new.ctx.principal.subject
             if step.outcome.cause == TOO_MANY_WAITING and not self._overflows.admits(owner):
@@ -129,6 +112,24 @@ class Admission:
             raise Refusal(step.outcome, step.decided_by)
         listing.documented |= isinstance(step, Cleared)
         return step
+
+    def _prepare_new(
+        self, new: Record, checked: CheckedCall, listing: Listing, graded_by: Rules, rules: Rules
+    ) -> Awaitable[Case]:
+        tool = checked.tool if rules is graded_by else self.grade(new, listing, rules)
+        return self.prepare(new, checked, tool, listing, rules)
+
+    def _decide_new(
+        self, listing: Listing, claiming: bool, tx: Transaction, case: Case
+    ) -> Step | Refusal:
+        earlier = records.earlier(tx.db, case.record)
+        if earlier and self.repeats(earlier, tx.now):
+            return earlier
+        ruling = decide(case.call, case.judge, self.cases.snapshot(tx, case))
+        ruling = self.cases.unless_full(tx.db, case.record, ruling)
+        if ruling.verdict is None:
+            return Refusal(ruling.outcome, ruling.decided_by)
+        return self._apply(tx, case, ruling, listing, claiming)
 
     async def count_unlisted(self) -> None:
         """Log how many of each principal's calls were refused without an event of their own."""
@@ -157,12 +158,12 @@ class Admission:
         """
 
         async def prepare(rules: Rules) -> Case | Step:
-            record = await self.endings.current(id)
+            record = await self.cases.endings.current(id)
             if record.state not in PARKED:
                 return record
             tool = listing.graded(rules.overrides)
             ctx = record.ctx.model_copy(update={"principal": principal or record.ctx.principal})
-            record.header = record.header.model_copy(update={"ctx": ctx})
+            record.header = replace(record.header, ctx=ctx)
             shown = record.request
             checked = prepared if isinstance(prepared, CheckedCall) else shown
             case = await self.prepare(record, checked, tool, listing, rules)
@@ -179,37 +180,14 @@ class Admission:
                 return case.record if case.record.state == "pending" else ruling.outcome
             return self._apply(tx, case, ruling, listing, claiming=False)
 
-        return await self._commit(prepare, apply)
+        return await self.cases.commit(prepare, apply)
 
-    async def _commit(
-        self,
-        prepare: Callable[[Rules], Awaitable[Case | T]],
-        apply: Callable[[Transaction, Case], T],
-        rules: Rules | None = None,
-    ) -> T:
-        """A claim that its caller never learns of is taken back, in a second transaction."""
-        last: list[T] = []
-
-        def noting(tx: Transaction, case: Case) -> T:
-            last[:] = [apply(tx, case)]
-            return last[0]
-
-        try:
-            return await self.cases.commit(prepare, noting, rules)
-        except asyncio.CancelledError:
-            self.endings.release(lambda _: _claimed(last))
-            raise
-        except StoreUnavailable:
-            if (record := _claimed(last)) and record.stored:  # It may have committed all the same.
-                self.endings.release(lambda _: _claimed(last))
-            raise
-
-    async def prepare(
+    def prepare(
         self, record: Record, checked: CheckedCall, tool: GradedTool, listing: Listing, rules: Rules
-    ) -> Case:
+    ) -> Awaitable[Case]:
         """Grade a checked call by its arguments, and put it before policy."""
-        work = partial(self._case, record, checked, tool, listing, rules)
-        return await offload(checked.args, work, blocks=bool(tool.arguments))
+        call = record, checked, tool, listing, rules
+        return offload(checked.args, self._case, *call, blocks=bool(tool.arguments))
 
     def _case(
         self, record: Record, shown: CheckedCall, tool: GradedTool, listing: Listing, rules: Rules
@@ -217,10 +195,10 @@ class Admission:
         ctx, is_redefined = record.ctx, listing.binding != shown.binding
         checked = self.grader.grade(shown, tool, listing, ctx)
         if record.header.risk != checked.tool.risk:
-            record.header = record.header.model_copy(update={"risk": checked.tool.risk})
+            record.header = replace(record.header, risk=checked.tool.risk)
         kept = listing.document(self.cases.journal.redactor)
         if kept.hash != kept.true_hash and not is_redefined:
-            checked = checked.model_copy(update={"document_hash": kept.hash})
+            checked = replace(checked, document_hash=kept.hash)
         record.checked = Encoded(CheckedCall, checked)
         can_prompt = checked.hooked and checked.hooked.can_prompt and not checked.amendment
         return self.cases.prepare(
@@ -246,15 +224,15 @@ class Admission:
         starts = ruling.action == "run" or ruling.is_prompted
         runs.note_decision(tx, record, ruling.run, starts=starts)
         if starts:
-            shares = limits.consume(tx.db, case.call.uses, tx.now)
+            shares = limits.consume(tx.db, case.call.uses, tx.now) if case.call.uses else ()
             reconciles = hasattr(listing.connector, "reconcile")
             if shares or reconciles:
-                update = {"shares": shares, "reconciles": reconciles}
-                record.header = record.header.model_copy(update=update)
-            return Cleared(self._claim(tx, record, ruling, claiming), listing)
+                record.header = replace(record.header, shares=tuple(shares), reconciles=reconciles)
+            case.claimed = self._claim(tx, record, ruling, claiming)
+            return Cleared(record, listing)
         if ruling.action == "block":
             result = self.cases.journal.result(ruling.outcome)
-            self.endings.end(tx, record, "blocked", result, ruling.decided_by)
+            self.cases.endings.end(tx, record, "blocked", result, ruling.decided_by)
             return record if record.stored else ruling.outcome
         if record.state != "pending" or record.review != ruling.review:
             park(tx, record, ruling)
@@ -263,13 +241,12 @@ class Admission:
     def _claim(self, tx: Transaction, record: Record, ruling: Ruling, claiming: bool) -> Record:
         record.state, record.started_at = "running", tx.now
         if ruling.is_prompted:
-            record.header = record.header.model_copy(update={"prompted": True})
+            record.header = replace(record.header, prompted=True)
             record.review = ruling.review
         elif ruling.votes:
-            approvers = [vote.voter.subject for vote in ruling.votes]
-            grant_ids = [vote.grant_id for vote in ruling.votes if vote.grant_id]
-            credit = {"approvers": approvers, "grant_ids": grant_ids}
-            record.header = record.header.model_copy(update=credit)
+            approvers = tuple(vote.voter.subject for vote in ruling.votes)
+            grant_ids = tuple(vote.grant_id for vote in ruling.votes if vote.grant_id)
+            record.header = replace(record.header, approvers=approvers, grant_ids=grant_ids)
             record.attended |= bool(grant_ids)
         elif record.header.risk == "read" and not record.stored:
             record.identity = record.content_key = record.fingerprint = record.twin_key = None
@@ -281,10 +258,6 @@ class Admission:
         record.deadline = tx.now + (_REPORTED_WITHIN if record.request.hooked else lease)
         records.save(tx.db, record)
         return record
-
-
-def _claimed(steps: Sequence[object]) -> Record | None:
-    return next((step.record for step in steps if isinstance(step, Cleared)), None)
 
 
 def _gist(call: CheckedCall) -> str:

@@ -5,7 +5,7 @@ against the definition in the log, and prepared by the process that comes to run
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from signoff.base import clock
 from signoff.base.offload import offload
@@ -55,7 +55,7 @@ class Amending:
             is_prepared=own is not None,
         )
         kept = {name: getattr(before, name) for name in _KEPT}
-        checked = checked.model_copy(update={"amendment": amendment, **kept})
+        checked = replace(checked, amendment=amendment, **kept)
         return await self.admission.prepare(new, checked, tool, listing, rules)
 
     async def _own_listing(self, old: Record) -> Listing | None:

@@ -1,7 +1,7 @@
 """From a tool's grade to one call's own, where the tool declares its arguments' languages."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -99,7 +99,7 @@ class CallGrader:
             return checked
         has_paths = reading and reading.paths
         seen = place.model_dump(include={"workspace", "cwd", "found"}) if has_paths else None
-        return checked.model_copy(update={"tool": own, "reading": reading, "place": seen})
+        return replace(checked, tool=own, reading=reading, place=seen)
 
     def _place(self, checked: CheckedCall, listing: Listing, ctx: RunContext) -> Place:
         cwd = ctx.cwd or ctx.workspace

@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -32,7 +33,7 @@ from signoff_connectors.contract import Json, PreparedCall, ToolOutcome
 from signoff_connectors.errors import Conflict, NotExecuted, SignoffError, error_text
 from signoff_connectors.functions import raised
 from signoff_connectors.iterators import is_plain, read_off_the_loop
-from signoff_connectors.lent import lent_credentials, noting_credentials
+from signoff_connectors.lent import lent_credentials, note_credentials_in, noting_credentials
 from signoff_connectors.logs import get_logger
 from signoff_connectors.outputs import as_json, as_text
 from signoff_connectors.pieces import is_large
@@ -64,6 +65,7 @@ class Executor:
     ) -> None:
         self._keys = keys
         self._timeout = settings.call_timeout.total_seconds()
+        self._too_late = f"The tool did not answer within {self._timeout:g} seconds"
         self._lease = settings.lease.total_seconds()
         self._endings, self._background = endings, background
         self._store, self._journal = endings.store, endings.journal
@@ -88,15 +90,15 @@ class Executor:
 
     async def _within_timeout(self, cleared: Cleared) -> ToolOutcome:
         # A task of its own, so that a tool which ignores cancellation cannot hold its caller.
-        with noting_credentials(cleared.record.credentials):
-            task = asyncio.create_task(self._execute(cleared))
+        task, started = asyncio.create_task(self._execute(cleared)), time.monotonic()
         try:
-            await asyncio.wait([task], timeout=self._timeout)
+            await asyncio.sleep(0)  # A tool that waits for nothing is then over, without a timer.
+            if not task.done():
+                await asyncio.wait([task], timeout=started + self._timeout - time.monotonic())
         except asyncio.CancelledError:
             await self._cancel(cleared.record, task)
             raise
-        late = f"The tool did not answer within {self._timeout:g} seconds"
-        return self._give_up(cleared.record, task, late)
+        return self._give_up(cleared.record, task, self._too_late)
 
     async def _cancel(self, record: Record, task: asyncio.Task[ToolOutcome]) -> None:
         """A connector that has sent nothing yet says so at once, and the call is not in doubt."""
@@ -131,6 +133,7 @@ class Executor:
     async def _execute(self, cleared: Cleared) -> ToolOutcome:
         record, connector = cleared.record, cleared.listing.connector
         assert connector, "a tool without a connector is executed by its caller"
+        note_credentials_in(record.credentials)
         try:
             # After a long pause, a person may already have been told that this call is in doubt.
             if record.deadline is not None and clock.now() >= record.deadline:
@@ -141,7 +144,8 @@ class Executor:
                 raise TypeError(f"it returned {type(outcome).__name__}, not a ToolOutcome")
             if is_large(outcome.output) and (cleaned := await self._clean_aside(outcome)):
                 return cleaned
-            outcome = await _with_items(outcome)
+            if outcome.output is not None:
+                outcome = await _with_items(outcome)
         except NotExecuted as error:
             outcome = raised(error)
         except (asyncio.CancelledError, KeyboardInterrupt, GeneratorExit):
@@ -263,13 +267,13 @@ class Executor:
 
     def _commit(self, record: Record, result: Result, caller: Caller) -> Awaitable[bool]:
         return self._store.write(
-            lambda tx: self._finish(tx, record, result, caller.takes_result),
+            partial(self._finish, record, result, caller),
             brief=len(result.payload) < BRIEF_BYTES and not result.shown,
             reads=partial(finishing_reads, record),
         )
 
-    def _finish(self, tx: Transaction, record: Record, result: Result, collected: bool) -> bool:
-        is_used = self._endings.finish(tx, record, result, collected)
+    def _finish(self, record: Record, result: Result, caller: Caller, tx: Transaction) -> bool:
+        is_used = self._endings.finish(tx, record, result, caller.takes_result)
         _withhold_secrets(tx, record.id, result)
         return is_used
 
@@ -277,10 +281,10 @@ class Executor:
         self._endings.reconcile(tx, record, result)
         _withhold_secrets(tx, record.id, result)
 
-    async def _result(self, record: Record, outcome: ToolOutcome) -> Result:
+    def _result(self, record: Record, outcome: ToolOutcome) -> Awaitable[Result]:
         args = record.request.judged_args if record.checked else None
-        work = partial(self._journal.execution, record, outcome)
-        return await offload([outcome.output, outcome.detail, args], work)
+        parts = list(filter(None, (outcome.output, outcome.detail, args)))
+        return offload(parts, self._journal.execution, record, outcome)
 
     async def _record(self, record: Record, outcome: ToolOutcome, caller: Caller) -> None:
         try:
@@ -301,7 +305,7 @@ class Executor:
         def change(result: Result, tx: Transaction) -> None:
             # An earlier try may have committed unseen. For a stored call, its spent claim shows it.
             if record.stored or not _has_ended(tx, record):
-                self._finish(tx, record, result, caller.takes_result)
+                self._finish(record, result, caller, tx)
 
         async def attempt() -> None:
             await self._store.write(partial(change, await self._result(record, outcome)))

@@ -1,10 +1,12 @@
 """The limits on what a caller may send, and the private copy of its arguments."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from signoff.base.text import MAX_NAME, name_fault
 from signoff.model.calls import Header, Record
+from signoff.model.encoded import dump
 from signoff.model.refusal import refuse
 from signoff_connectors.contract import Json, RunContext, ToolCall
 from signoff_connectors.pieces import encoded, parsed
@@ -19,9 +21,7 @@ _encode = json.JSONEncoder(allow_nan=False, ensure_ascii=False, separators=(",",
 def take_in(record: Record, call: ToolCall) -> Json:
     """Check a new call's limits and identify it. Returns its arguments, or raises a `Refusal`."""
     _check_names(call, record.ctx)
-    ctx, args = _copy_context(record.ctx), copy_json(call.args)
-    if ctx is not record.ctx:
-        record.header = record.header.model_copy(update={"ctx": ctx})
+    record.header.ctx, args = _copy_context(record.ctx), copy_json(call.args)
     record.identify(args)
     return args
 
@@ -38,9 +38,10 @@ def _check_names(call: ToolCall, ctx: RunContext) -> None:
         "actor": ctx.actor,
         "venue": ctx.venue,
     }
-    for label, name in names.items():
-        if name and (fault := name_fault(name)):
-            raise refuse("invalid-call", f"The {label} {fault}.")
+    if name_fault("".join(filter(None, names.values()))):
+        for label, name in names.items():
+            if name and (fault := name_fault(name)):
+                raise refuse("invalid-call", f"The {label} {fault}.")
     if not ctx.principal.subject:
         raise refuse("invalid-call", "The subject is empty. Say whom the call is for.")
 
@@ -48,7 +49,7 @@ def _check_names(call: ToolCall, ctx: RunContext) -> None:
 def _copy_context(ctx: RunContext) -> RunContext:
     """The context as it will read after a restart, with dates and ids in their JSON form."""
     try:
-        text = ctx.model_dump_json()
+        text = dump(ctx)
         if len(text) > MAX_CONTEXT:
             raise refuse("invalid-call", "The run's context is larger than the limit of 1 MiB.")
         if ctx.metadata or ctx.principal.attributes:
@@ -100,8 +101,7 @@ def loggable(header: Header) -> Header:
     roles = [_cut(role) for role in principal.roles[:MAX_NAME]]
     principal = principal.model_copy(update=names | {"roles": roles})
     ctx = ctx.model_copy(update=context | {"principal": principal, "targets": targets})
-    cut = {"ctx": ctx, "tool": _cut(header.tool), "call_id": _cut(header.call_id)}
-    return header.model_copy(update=cut)
+    return replace(header, ctx=ctx, tool=header.tool[:MAX_NAME], call_id=_cut(header.call_id))
 
 
 def _cut(name: str | None) -> str | None:

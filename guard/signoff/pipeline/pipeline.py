@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -49,13 +49,12 @@ _ERASED = ToolOutcome.failure(
 
 
 @dataclass(slots=True)
-class Attempt:
+class Attempt(Caller):
     """One caller's try at a call."""
 
-    wait: float
+    wait: float = 0
     offer: Offer | None = None
     principal: Principal | None = None
-    caller: Caller = field(default_factory=Caller)
 
 
 @dataclass
@@ -71,22 +70,23 @@ class Pipeline:
     executor: Executor
     _detached: set[asyncio.Task[ToolOutcome]] = field(default_factory=set)
 
-    async def call(self, call: ToolCall, ctx: RunContext, wait: float) -> ToolOutcome:
+    def call(self, call: ToolCall, ctx: RunContext, wait: float) -> Awaitable[ToolOutcome]:
         """Run a call if it may run."""
-        attempt = Attempt(wait)
+        attempt = Attempt(wait=wait)
         work = self._run(self._clear(call, ctx, attempt), attempt)
-        return await (work if call.id else self._detach(work, attempt))
+        return work if call.id else self._detach(work, attempt)
 
     async def begin(
         self, call: ToolCall, ctx: RunContext, offer: Offer, wait: float
     ) -> Claim | ToolOutcome:
         """Clear a call for its caller to execute."""
-        step = await _or_unavailable(self._clear(call, ctx, Attempt(wait, offer)))
-        return (
-            _with_changes(self.executor.lend(step), step.record)
-            if isinstance(step, Cleared)
-            else step
-        )
+        try:
+            step = await self._clear(call, ctx, Attempt(wait=wait, offer=offer))
+        except StoreUnavailable as error:
+            return _unrecorded(error)
+        if not isinstance(step, Cleared):
+            return step
+        return _with_changes(self.executor.lend(step), step.record)
 
     async def resume(self, id: str, wait: float, collect: bool) -> ToolOutcome:
         """Continue a stored call."""
@@ -94,17 +94,20 @@ class Pipeline:
             record = await self.endings.current(id)
         except StoreUnavailable:
             return NO_STORE
-        attempt = Attempt(wait, caller=Caller(collects=collect))
+        attempt = Attempt(wait=wait, collects=collect)
         work = self._run(self._follow(record, attempt), attempt)
         return await (work if record.header.call_id else self._detach(work, attempt))
 
     async def _run(
         self, clearing: Coroutine[Any, Any, Cleared | ToolOutcome], attempt: Attempt
     ) -> ToolOutcome:
-        step = await _or_unavailable(clearing)
+        try:
+            step = await clearing
+        except StoreUnavailable as error:
+            return _unrecorded(error)
         if not isinstance(step, Cleared):
             return step
-        return _with_changes(await self.executor.run(step, attempt.caller), step.record)
+        return _with_changes(await self.executor.run(step, attempt), step.record)
 
     async def _clear(
         self, call: ToolCall, ctx: RunContext, attempt: Attempt
@@ -115,7 +118,7 @@ class Pipeline:
             ctx = ctx.model_copy(update={"targets": targets})
         record, args = new_record(call, ctx), None
         try:
-            args = await offload(call.args, lambda: intake.take_in(record, call))
+            args = await offload(call.args, intake.take_in, record, call)
             step = await self._recall_or_admit(record, call, args, attempt)
             if not isinstance(step, Record):
                 return step
@@ -162,7 +165,7 @@ class Pipeline:
             raise
         claiming = attempt.offer is not None
         if attempt.offer and attempt.offer.hooked:
-            checked = checked.model_copy(update={"hooked": attempt.offer.hooked})
+            checked.hooked = attempt.offer.hooked
         age = time.monotonic() - asked_at
         return await self.admission.admit(
             record, checked, listing, rules, age=age, claiming=claiming
@@ -192,7 +195,7 @@ class Pipeline:
                     return outcome
             else:
                 return await self._replay(record, attempt)
-            if not attempt.caller.waiting:
+            if not attempt.waiting:
                 return _outcome(record)
             until_due = (record.deadline or 0) - clock.now()
             await self._until_news(record, size, min(seconds, until_due))
@@ -226,7 +229,7 @@ class Pipeline:
             record = await self.endings.current(record.id)
         if record.header.withheld:
             record = await self.store.read(lambda db: replays.restored(db, record, clock.now()))
-        if record.content_key and record.state != "unknown" and attempt.caller.takes_result:
+        if record.content_key and record.state != "unknown" and attempt.takes_result:
             # Told that nothing ran, the caller would try again, and that might be a new call.
             with suppress(StoreUnavailable):
                 await self.store.write(lambda tx: records.forget_content_key(tx.db, record.id))
@@ -264,18 +267,13 @@ class Pipeline:
         try:
             return await asyncio.shield(task)
         except asyncio.CancelledError:
-            attempt.caller.waiting = False
+            attempt.waiting = False
             raise
 
 
-async def _or_unavailable(
-    clearing: Coroutine[Any, Any, Cleared | ToolOutcome],
-) -> Cleared | ToolOutcome:
-    try:
-        return await clearing
-    except StoreUnavailable as error:
-        log.error("call refused", error=str(error))
-        return NO_STORE
+def _unrecorded(error: StoreUnavailable) -> ToolOutcome:
+    log.error("call refused", error=str(error))
+    return NO_STORE
 
 
 def _check_is_same_call(stored: Record, repeat: Record) -> None:

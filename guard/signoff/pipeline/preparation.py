@@ -1,8 +1,8 @@
 """From a call as it was sent to the checked call that policy, approver, log and tool all see."""
 
 import asyncio
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
 
 from signoff.base.offload import offload
 from signoff.model.calls import CheckedCall, Hooked, Record
@@ -79,23 +79,18 @@ class Preparation:
         if screen and (mistake := screen(call.model_copy(update={"args": args}))):
             raise refuse("invalid-arguments", mistake)
         defaults = await _checked_defaults(args, listing)
-        if not hasattr(listing.connector, "prepare"):
-            prepared = None
-        else:
-            prepared = await self._prepare(call.model_copy(update={"args": args}), ctx, listing)
-        checked = partial(CheckedCall, tool=tool, binding=listing.binding, checked_by=self.replica)
-        if prepared is None:
-            return checked(args=args, defaults=defaults, claimed=listing.connector is None)
-        args, own = copy_json(prepared.args), copy_json(prepared.defaults, "connector's defaults")
-        whole = await offload(args, lambda: listing.schema.with_defaults(with_defaults(args, own)))
-        return checked(
+        checked = CheckedCall(
+            tool=tool,
+            binding=listing.binding,
+            checked_by=self.replica,
             args=args,
-            defaults=left_out(args, whole) or None,
-            facts=copy_json(prepared.facts, "connector's facts"),
-            facts_schema=prepared.facts_schema,
-            preview=prepared.preview and as_text(prepared.preview),
-            plan=copy_json(prepared.plan, "connector's plans"),
+            defaults=defaults,
+            claimed=listing.connector is None,
         )
+        if not hasattr(listing.connector, "prepare"):
+            return checked
+        prepared = await self._prepare(call.model_copy(update={"args": args}), ctx, listing)
+        return await _as_prepared(checked, prepared, listing) if prepared else checked
 
     async def complete(self, record: Record, listing: Listing) -> CheckedCall | Refusal:
         """`check` a call that was amended in a process without its tool."""
@@ -108,7 +103,7 @@ class Preparation:
             return refusal
         made = {name: getattr(checked, name) for name in _PREPARED}
         amendment = shown.amendment.model_copy(update={"is_prepared": True})
-        return shown.model_copy(update={**made, "amendment": amendment})
+        return replace(shown, **made, amendment=amendment)
 
     async def _prepare(self, call: ToolCall, ctx: RunContext, listing: Listing) -> Prepared | None:
         try:
@@ -129,11 +124,29 @@ class Preparation:
         raise Refusal(answer)
 
 
-async def _checked_defaults(args: Json, listing: Listing) -> Json | None:
+async def _as_prepared(checked: CheckedCall, prepared: Prepared, listing: Listing) -> CheckedCall:
+    args, own = copy_json(prepared.args), copy_json(prepared.defaults, "connector's defaults")
+    whole = await offload(args, lambda: listing.schema.with_defaults(with_defaults(args, own)))
+    return replace(
+        checked,
+        args=args,
+        defaults=left_out(args, whole) or None,
+        facts=copy_json(prepared.facts, "connector's facts"),
+        facts_schema=prepared.facts_schema,
+        preview=prepared.preview and as_text(prepared.preview),
+        plan=copy_json(prepared.plan, "connector's plans"),
+    )
+
+
+def _checked_defaults(args: Json, listing: Listing) -> Awaitable[Json | None]:
     """A check that may take seconds is made on a thread, so that other calls go on meanwhile."""
     if listing.connector is None and listing.connector_name == NETWORK_CALLER:
         from signoff.pipeline.offers import LimitedCheck
 
         check = LimitedCheck(listing.descriptor.input_schema)
-        return await asyncio.to_thread(lambda: left_out(args, check.complete(args)) or None)
-    return await offload(args, lambda: left_out(args, listing.schema.complete(args)) or None)
+        return asyncio.to_thread(_defaults, args, check.complete)
+    return offload(args, _defaults, args, listing.schema.complete)
+
+
+def _defaults(args: Json, complete: Callable[[Json], Json]) -> Json | None:
+    return left_out(args, complete(args)) or None

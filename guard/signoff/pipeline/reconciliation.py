@@ -1,12 +1,13 @@
 """Calls that outlast their execution: what their connectors find out, and may still send."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from signoff.base import clock
 from signoff.base.offload import offload
 from signoff.decision.decide import after_ending, decide
-from signoff.model.calls import CheckedCall, Encoded, Record
+from signoff.model.calls import CheckedCall, Record
+from signoff.model.encoded import Encoded
 from signoff.pipeline.pipeline import Pipeline
 from signoff.state import freezes, records
 from signoff.state.cases import snapshots
@@ -57,7 +58,7 @@ class Reconciliation:
         rules, checked = await cases.rulebook.in_force(), record.request
         disabled = bool(rules.overrides.for_tool(checked.tool.name).disabled)
         tool = checked.tool.model_copy(update={"disabled": disabled})
-        record.checked = Encoded(CheckedCall, checked.model_copy(update={"tool": tool}))
+        record.checked = Encoded(CheckedCall, replace(checked, tool=tool))
         case = await offload(checked.args, lambda: cases.judge(record, rules))
         case.call.cleared_by = len(record.header.approvers)
         case.call.log_is_broken = bool(admission.signer.broken)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from signoff.policy.check import Finding
 
 V = TypeVar("V")
+Reads = tuple[frozenset[str], bool]
 
 REMEMBERED = 4096
 """How many slices, and how many verdicts, a policy keeps."""
@@ -40,6 +41,7 @@ class Policy:
         self._slices: dict[Hashable, Slice] = {}
         self._latest: dict[Hashable, tuple[GradedTool, Slice]] = {}
         """By action and name. A tool stays the same object until it is graded again."""
+        self._reads: dict[Hashable, tuple[GradedTool, Reads]] = {}
         self._verdicts: dict[Hashable, Verdict] = {}
 
     def judge(self, request: Request, at_least: int = 0) -> Verdict:
@@ -82,14 +84,17 @@ class Policy:
         """The values of this request that can bear on its verdict, as Cedar receives them."""
         return self._slice(CALL, request.tool).view(request).data
 
-    def reads(self, tool: GradedTool, *, is_amended: bool = False) -> tuple[set[str], bool]:
+    def reads(self, tool: GradedTool, *, is_amended: bool = False) -> Reads:
         """The fields of `context.run` that can bear on a call or a vote, and whether limits can."""
-        of_run, limits = set[str](), False
-        for action in (CALL, APPROVE, AMEND) if is_amended else (CALL, APPROVE):
-            part = self._slice(action, tool)
-            of_run |= part.reads_of_run
-            limits |= part.reads_limits
-        return of_run, limits
+        latest = self._reads.get((tool.name, is_amended))
+        if latest and latest[0] is tool:
+            return latest[1]
+        actions = (CALL, APPROVE, AMEND) if is_amended else (CALL, APPROVE)
+        parts = [self._slice(action, tool) for action in actions]
+        of_run = frozenset[str]().union(*(part.reads_of_run for part in parts))
+        reads = of_run, any(part.reads_limits for part in parts)
+        _remember(self._reads, (tool.name, is_amended), (tool, reads))
+        return reads
 
     def _slice(self, action: Entity, tool: GradedTool) -> Slice:
         latest = self._latest.get((action, tool.name))

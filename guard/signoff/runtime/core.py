@@ -84,7 +84,7 @@ class Core:
             self.audit = Trail(store, self.signer, journal, settings.retention)
             self.rulebook = Rulebook(files, settings, store, journal)
             self.endings = endings = Endings(store, journal)
-            cases = Cases(settings, store, self.rulebook, journal)
+            cases = Cases(settings, store, self.rulebook, journal, endings)
             self.grants = Grants(store, journal)
             self.pins = Pins(store, journal, self.rulebook)
             self.catalog = Catalog(connectors, self.pins, redactor, timeout)
@@ -97,10 +97,10 @@ class Core:
             self._upkeep = Upkeep(settings, store, journal, replica, project)
             preparation = Preparation(self.catalog, redactor, timeout, replica.name)
             grader = CallGrader(project.folder.absolute(), settings.commands)
-            admission = Admission(cases, endings, self.signer, replica, grader)
+            admission = Admission(cases, self.signer, replica, grader)
             draft = Amending(preparation, admission).draft
             overwrites = Overwrites(replica, grader.here(), connectors, redactor)
-            self.approvals = Approvals(cases, endings, draft, overwrites.compare)
+            self.approvals = Approvals(cases, draft, overwrites.compare)
             self.pipeline = Pipeline(
                 store, journal, self.rulebook, preparation, admission, endings, self.executor
             )

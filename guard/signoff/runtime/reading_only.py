@@ -40,4 +40,5 @@ async def read_inbox(folder: Path, work: Callable[[Inbox], Awaitable[T]]) -> T:
         await Upkeep(settings, store, journal, Replica.opening(project.folder), project).start()
         rulebook = Rulebook(files, settings, store, journal)
         await rulebook.open()
-        return await work(Inbox(Cases(settings, store, rulebook, journal), Endings(store, journal)))
+        endings = Endings(store, journal)
+        return await work(Inbox(Cases(settings, store, rulebook, journal, endings)))

@@ -4,8 +4,10 @@ Cedar, redaction and encoding happen while a case is prepared. The write lock co
 the snapshot, `decide` and appending. If anything has changed meanwhile, the case is prepared again.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -17,21 +19,23 @@ from signoff.config.settings import Settings
 from signoff.decision.decide import Call, Ruling, Snapshot, awaits_acceptance, overflow
 from signoff.decision.judge import Judge, NotJudged
 from signoff.model.calls import PARKED, Record
-from signoff.model.limits import names, passed, uses
+from signoff.model.limits import Use, names, passed, uses
 from signoff.model.local_time import utc_offset
 from signoff.model.reading import UNREAD
 from signoff.model.runs import NEW_RUN, StoredRun
 from signoff.policy import Request
 from signoff.policy.check_settings import limit_names
 from signoff.state import copies, freezes, grants, limits, pins, records, runs, waiting
+from signoff.state.endings import Endings
 from signoff.state.journal import Journal
 from signoff.state.rulebook import Rulebook
-from signoff.store import Store, Transaction
-from signoff.store.writer import BRIEF_BYTES
+from signoff.store import Store, StoreUnavailable, Transaction
+from signoff.store.writer import BRIEF_BYTES, Seen
 from signoff_audit.log import numbered_events
 from signoff_audit.sql import Connection
 
 T = TypeVar("T")
+Used = Mapping[str, Decimal]
 
 _FRESH_SECONDS = 1.0
 _RUNS_REMEMBERED = 4096
@@ -53,51 +57,57 @@ class Case:
     """Empty when no grant could matter."""
     replaces: Record | None = None
     """For an amendment: the stored call, which must not have moved."""
+    claimed: Record | None = None
+    """The running call, if the latest try at committing a ruling has claimed it."""
+
+    def reads(self, db: Connection, now: float) -> None:
+        """Make the queries that a ruling on it makes."""
+        record = self.replaces or self.record
+        records.get(db, record.id) if record.stored else records.earlier(db, record)
+        numbered_events(db, record.ctx.principal.tenant)
+        snapshots(db, [self], now)
+        if not record.stored and self.judge.verdict().approvals:
+            waiting.totals(db, record)
 
 
 def snapshots(db: Connection, cases: Sequence[Case], now: float) -> list[Snapshot]:
     """The state that bears on each case. What the cases share is read once."""
     if not cases:
         return []
-    tenants = {case.record.ctx.principal.tenant for case in cases}
-    stops = freezes.of(db, [None, *tenants])
     unsettled = records.unsettled(db, [case.record for case in cases], now)
     meters = {use.meter: use for case in cases for use in case.call.uses}
-    used = {meter: limits.used(db, use, now) for meter, use in meters.items()}
-
-    def snapshot(case: Case) -> Snapshot:
-        record, tool = case.record, case.call.tool
-        pinned = pins.pinned(db, tool.connector, tool.toolkit) if case.may_be_unaccepted else None
-        return Snapshot(
-            run=runs.seen_by(db, record, now),
-            now=now,
-            review=record.review,
-            freeze=next((stop for stop in stops if stop.covers(record.ctx, tool.name)), None),
-            is_accepted=not case.may_be_unaccepted
-            or (pinned or {}).get(tool.name) == tool.definition_hash,
-            used=used,
-            grants=grants.covering(db, record, case.args_digest, now) if case.args_digest else (),
-            has_unsettled_twin=record.id in unsettled,
-        )
-
-    return [snapshot(case) for case in cases]
+    used, seen = _used(db, meters.values(), now), Seen()
+    return [_snapshot(db, case, now, seen, used, case.record.id in unsettled) for case in cases]
 
 
-def _reads(case: Case, db: Connection, now: float) -> None:
-    """The queries that a ruling on a case makes."""
-    record = case.replaces or case.record
-    records.get(db, record.id) if record.stored else records.earlier(db, record)
-    numbered_events(db, record.ctx.principal.tenant)
-    snapshots(db, [case], now)
-    if not record.stored and case.judge.verdict().approvals:
-        waiting.totals(db, record)
+def _snapshot(
+    db: Connection, case: Case, now: float, seen: Seen, used: Used, has_unsettled_twin: bool
+) -> Snapshot:
+    record, tool, is_accepted = case.record, case.call.tool, True
+    if case.may_be_unaccepted:
+        pinned = pins.pinned(db, tool.connector, tool.toolkit) or {}
+        is_accepted = pinned.get(tool.name) == tool.definition_hash
+    return Snapshot(
+        now,
+        record.review,
+        freezes.covering(db, record.ctx, tool.name, seen),
+        is_accepted,
+        used,
+        grants.covering(db, record, case.args_digest, now) if case.args_digest else (),
+        has_unsettled_twin,
+        runs.seen_by(db, record, now, seen),
+    )
+
+
+def _used(db: Connection, wanted: Iterable[Use], now: float) -> Used:
+    return {use.meter: limits.used(db, use, now) for use in wanted}
 
 
 def catch_up(db: Connection, case: Case) -> None:
     """Tell a case's judge what its run has done, and which limits it would pass."""
     now, wanted = clock.now(), case.call.uses if case.judge.reads_limits else ()
-    used = {use.meter: limits.used(db, use, now) for use in wanted}
-    case.judge.consider(runs.get(db, case.record.ctx, now), names(passed(wanted, used)))
+    over = passed(wanted, _used(db, wanted, now))
+    case.judge.consider(runs.get(db, case.record.ctx, now, {}), names(over))
 
 
 class _Outdated:
@@ -112,6 +122,7 @@ class Cases:
     store: Store
     rulebook: Rulebook
     journal: Journal
+    endings: Endings
     _last_seen: dict[str, StoredRun] = field(default_factory=dict)
     """Only a guess, so that Cedar is mostly asked about the right run before the lock is taken."""
 
@@ -124,9 +135,9 @@ class Cases:
     ) -> Case:
         """Put a call before policy. Only its connector's process knows the other arguments."""
         checked, ctx, now = record.request, record.ctx, clock.now()
-        if not record.stored:
-            record.twin_key = record.key_by_meaning()
         args = checked.judged_args
+        if not record.stored:
+            record.identify_twins(args)
         what = checked.tool, args, now, checked.facts, checked.facts_schema
         effect = checked.reading.effect if checked.reading else UNREAD
         where = ctx.presence, ctx.venue, ctx.agent
@@ -143,7 +154,7 @@ class Cases:
         review = record.review
         # A call that has started has been counted already.
         caps = self.settings.limits if record.state in PARKED else ()
-        wanted = uses(caps, checked.tool, ctx, args, checked.facts)
+        wanted = uses(caps, checked.tool, ctx, args, checked.facts) if caps else ()
         expiry = self.settings.approval_expiry
         call = Call(checked.tool, made_at=record.created_at, uses=wanted, expiry=expiry, **known)
         unaccepted = awaits_acceptance(review) if unaccepted is None else unaccepted
@@ -169,7 +180,9 @@ class Cases:
 
     def snapshot(self, tx: Transaction, case: Case) -> Snapshot:
         """The state that bears on one case."""
-        state = snapshots(tx.db, [case], tx.now)[0]
+        used = _used(tx.db, case.call.uses, tx.now) if case.call.uses else {}
+        has_unsettled_twin = records.has_unsettled_twin(tx.db, case.record, tx.now)
+        state = _snapshot(tx.db, case, tx.now, tx.seen, used, has_unsettled_twin)
         if state.run is not NEW_RUN:
             if len(self._last_seen) >= _RUNS_REMEMBERED:
                 self._last_seen.clear()
@@ -202,24 +215,36 @@ class Cases:
         """Run `apply` under the lock, on a case that is still current, unless `prepare` answers.
 
         `apply` must ask the judge all that it needs before it writes. `rules` have just been read.
+        A claim that its caller never learns of is taken back, in a second transaction.
         """
         patience = _FRESH_SECONDS
         while isinstance(case := await prepare(rules or await self.rulebook.in_force()), Case):
             change = partial(self._attempt, case, apply, clock.now() + patience)
             is_brief = 0 < len(case.payload) < BRIEF_BYTES and not case.record.stored
-            write = partial(self.store.write, change, brief=is_brief, reads=partial(_reads, case))
-            while isinstance(result := await write(), NotJudged):
-                await offload(case.record.request.args, result.ask)
+            try:
+                while isinstance(
+                    result := await self.store.write(change, brief=is_brief, reads=case.reads),
+                    NotJudged,
+                ):
+                    await offload(case.record.request.args, result.ask)
+            except (asyncio.CancelledError, StoreUnavailable) as error:
+                self._take_back(case, error)
+                raise
             if not isinstance(result, _Outdated):
                 return result
             rules = None
             patience *= 4  # So that even a long queue for the lock lets the call through.
         return case
 
+    def _take_back(self, case: Case, error: BaseException) -> None:
+        """A commit outlasts its caller, and one that seems to fail may have gone through."""
+        if isinstance(error, asyncio.CancelledError) or (case.claimed and case.claimed.stored):
+            self.endings.release(lambda _: case.claimed)
+
     def _attempt(
         self, case: Case, apply: Callable[[Transaction, Case], T], until: float, tx: Transaction
     ) -> T | NotJudged | _Outdated:
-        read = case.replaces or case.record
+        read, case.claimed = case.replaces or case.record, None
         if read.stored and copies.reopen_parked(tx, self.store, self.journal):
             return _Outdated()
         is_current = case.rules is self.rulebook.files.rules and tx.now <= until
@@ -242,7 +267,7 @@ class Cases:
         tx.log.append(self.journal.decision(record, ruling, case.rules, case.payload))
         cited = (ruling.verdict and ruling.verdict.policy_hash) or case.rules.policy.hash
         if record.header.policy_hash != cited:
-            record.header = record.header.model_copy(update={"policy_hash": cited})
+            record.header = replace(record.header, policy_hash=cited)
 
 
 def park(tx: Transaction, record: Record, ruling: Ruling) -> None:

@@ -7,14 +7,15 @@ from dataclasses import dataclass, replace
 
 from signoff.base import clock
 from signoff.model.approvals import State, Via
-from signoff.model.calls import PARKED, Encoded, Record
+from signoff.model.calls import PARKED, Record
+from signoff.model.encoded import Encoded
 from signoff.state import limits, records, replays, runs
 from signoff.state.journal import Journal, Voter
 from signoff.state.masking import Result
 from signoff.store import Store, StoreUnavailable, Transaction
 from signoff_audit.log import numbered_events
 from signoff_audit.sql import Connection
-from signoff_connectors.contract import UNEXPECTED_EFFECT, Json, ToolOutcome
+from signoff_connectors.contract import UNEXPECTED_EFFECT, ToolOutcome
 from signoff_connectors.errors import NotFound
 
 _SWEPT_AT_ONCE = 200
@@ -112,8 +113,7 @@ class Endings:
         limits.recount(tx.db, record.header.shares, ran=False)
         record.claim = None
         if record.review and not record.header.prompted:
-            unused: Json = {"approvers": [], "grant_ids": [], "shares": []}
-            record.header = record.header.model_copy(update=unused)
+            record.header = replace(record.header, approvers=(), grant_ids=(), shares=())
             record.state, record.started_at = "approved", None
             record.deadline = record.review.expires_at
             records.save(tx.db, record)
@@ -222,7 +222,7 @@ def finishing_reads(record: Record, db: Connection, now: float) -> None:
     if record.stored:
         records.holds_lease(db, record)
     if record.adds_to_run:
-        runs.get(db, record.ctx, now)
+        runs.get(db, record.ctx, now, {})
     numbered_events(db, record.ctx.principal.tenant)
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from signoff.model.calls import CheckedCall, Encoded, Record
+from signoff.model.calls import CheckedCall, Record
+from signoff.model.encoded import Encoded
 from signoff.model.local_time import utc_offset
 from signoff_audit.credentials import MASK
 from signoff_audit.encoding import encode

@@ -5,7 +5,8 @@ from functools import lru_cache
 from typing import Any
 
 from signoff.model.approvals import State
-from signoff.model.calls import OPEN, CheckedCall, Encoded, Header, Record, Review, id_start
+from signoff.model.calls import OPEN, CheckedCall, Header, Record, Review, id_start
+from signoff.model.encoded import Encoded, load
 from signoff.state import replays, waiting
 from signoff.store.grouping import Effect, write
 from signoff_audit.sql import Connection, placeholders
@@ -25,20 +26,9 @@ _INSERT = (
     f" {_FIXED}, tenant, subject) VALUES ({', '.join('?' * 18)})"
 )
 _UPDATE = f"UPDATE signoff_calls SET {_CHANGING.replace(',', ' = ?,')} = ? WHERE id = ?"
-_BY_ID, _BY_IDENTITY = "id = ?", "identity = ?"
-_BY_CONTENT = "likeness = ? ORDER BY id DESC LIMIT 1"
+_BY_ID, _BY_IDENTITY = f"{_SELECT}id = ?", f"{_SELECT}identity = ?"
+_BY_CONTENT = f"{_SELECT}likeness = ? ORDER BY id DESC LIMIT 1"
 _LEASE = "SELECT state, claim FROM signoff_calls WHERE id = ?"
-
-# Once a call has ended, these are in the log's payloads only, where erasure finds them.
-_PERSON = {"display": True, "attributes": True}
-_PERSONAL: Any = {
-    "shares": True,
-    "reconciles": True,
-    "ctx": {
-        **dict.fromkeys(("intent", "targets", "metadata", "grant", "workspace", "cwd"), True),
-        "principal": _PERSON,
-    },
-}
 
 
 def save(db: Connection, record: Record) -> None:
@@ -52,7 +42,7 @@ def save(db: Connection, record: Record) -> None:
         record.claim,
         record.started_at,
         record.ended_at,
-        record.header.model_dump_json(exclude_defaults=True, exclude=_PERSONAL if ended else None),
+        record.header.text(has_ended=ended),
         record.checked.text() if record.checked and not ended else None,
         record.review.model_dump_json(exclude_none=True) if record.review else None,
         record.result.text() if record.result else None,
@@ -79,9 +69,9 @@ def _effect(record: Record) -> Effect:
     as if they had come a moment sooner. Either makes a call wait, and neither makes one run.
     """
     effect: dict[str, dict[tuple[str | None], None]] = {
-        _SELECT + _BY_ID: {(record.id,): None},
-        _SELECT + _BY_IDENTITY: {(record.identity,): None},
-        _SELECT + _BY_CONTENT: {(record.content_key,): None},
+        _BY_ID: {(record.id,): None},
+        _BY_IDENTITY: {(record.identity,): None},
+        _BY_CONTENT: {(record.content_key,): None},
         _LEASE: {(record.id,): None},
     }
     return effect if record.state == "unknown" else effect | {_unsettled(1): {}}
@@ -108,7 +98,7 @@ def _read(row: Sequence[Any]) -> Record:
     return Record(
         id=id,
         created_at=created_at,
-        header=Header.model_validate_json(header),
+        header=load(Header, header),
         state=state,
         identity=identity,
         content_key=key,
@@ -128,20 +118,25 @@ def _read(row: Sequence[Any]) -> Record:
 
 def get(db: Connection, id: str) -> Record | None:
     """The call with this id, whatever text that is."""
-    return next(scan(db, _BY_ID, (id,)), None) if id.isascii() and id.isalnum() else None
+    return _first(db, _BY_ID, id) if id.isascii() and id.isalnum() else None
 
 
 def header_of(db: Connection, id: str) -> Header | None:
     """A call's header, without its arguments and result, which can be megabytes."""
     row = db.execute("SELECT header FROM signoff_calls WHERE id = ?", (id,)).fetchone()
-    return Header.model_validate_json(row[0]) if row else None
+    return load(Header, row[0]) if row else None
 
 
 def earlier(db: Connection, record: Record) -> Record | None:
     """The stored call with the same identity or, without one, the latest with the same content."""
     if record.identity:
-        return next(scan(db, _BY_IDENTITY, (record.identity,)), None)
-    return next(scan(db, _BY_CONTENT, (record.content_key,)), None)
+        return _first(db, _BY_IDENTITY, record.identity)
+    return _first(db, _BY_CONTENT, record.content_key)
+
+
+def _first(db: Connection, query: str, key: str | None) -> Record | None:
+    rows = db.execute(query, (key,)).fetchall()
+    return _read(rows[0]) if rows else None
 
 
 def in_state(db: Connection, state: State) -> Iterator[Record]:
@@ -176,6 +171,12 @@ def unsettled(db: Connection, found: Sequence[Record], now: float) -> set[str]:
     """The ids of those calls that are identical to one that is unknown, or whose lease lapsed."""
     rows = db.execute(_unsettled(len(found)), (*_twin_keys(found), now)).fetchall()
     return {record.id for record in found for keys in rows if _is_twin(record, *keys)}
+
+
+def has_unsettled_twin(db: Connection, record: Record, now: float) -> bool:
+    """`unsettled`, for one call."""
+    rows = db.execute(_unsettled(1), (record.fingerprint, record.twin_key, now)).fetchall()
+    return bool(rows) and any(_is_twin(record, *keys) for keys in rows)
 
 
 @lru_cache(maxsize=8)

@@ -7,7 +7,8 @@ shows a call to people, or keeps it for good, has no secret to leak.
 from dataclasses import replace
 
 from signoff.base import clock
-from signoff.model.calls import Encoded, Record
+from signoff.model.calls import Record
+from signoff.model.encoded import Encoded
 from signoff.store import Store
 from signoff.store.namespaces import Namespace
 from signoff_audit.sql import Connection
@@ -27,7 +28,7 @@ def keep(db: Connection, record: Record, shown: Encoded[ToolOutcome] | None) -> 
     """Give an ended call `shown` as its outcome, and keep the true one. The caller saves it."""
     if shown and record.result and record.state != "unknown":
         Namespace(db, NAMESPACE).put(record.id, record.result.text())
-        record.header = record.header.model_copy(update={"withheld": True})
+        record.header = replace(record.header, withheld=True)
     record.result = shown or record.result
 
 
@@ -35,7 +36,7 @@ def forget(db: Connection, record: Record) -> None:
     """Delete the true outcome of a call that is about to get another. The caller saves it."""
     if record.header.withheld:
         Namespace(db, NAMESPACE).delete(record.id)
-        record.header = record.header.model_copy(update={"withheld": False})
+        record.header = replace(record.header, withheld=False)
 
 
 def kept(db: Connection, record: Record) -> Encoded[ToolOutcome] | None:

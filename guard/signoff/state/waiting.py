@@ -4,6 +4,7 @@ from typing import Literal
 
 from signoff.base.digests import digest
 from signoff.model.calls import Header, Record
+from signoff.model.encoded import load
 from signoff.model.limits import Backlog
 from signoff_audit.sql import Connection
 from signoff_connectors.contract import RunContext
@@ -42,7 +43,7 @@ def backlogs_with(db: Connection, new: Record, most_identical: int) -> list[Back
     Its twins are counted only up to `most_identical`.
     """
     assert new.checked
-    texts = new.header.model_dump_json(exclude_defaults=True), new.checked.text()
+    texts = new.header.text(), new.checked.text()
     added = sum(len(text.encode()) for text in texts)
     twins = (
         "SELECT 1 FROM signoff_calls WHERE attended = 1 AND fingerprint = ? AND state = 'pending'"
@@ -56,7 +57,7 @@ def weigh(db: Connection, id: str) -> tuple[RunContext, int] | None:
     """A stored call's context and, while it is open, its bytes. Its arguments are not read."""
     sql = f"SELECT header, {_SIZE[db.dialect]} FROM signoff_calls WHERE id = ?"
     row = db.execute(sql, (id,)).fetchone()
-    return (Header.model_validate_json(row[0]).ctx, row[1] or 0) if row else None
+    return (load(Header, row[0]).ctx, row[1] or 0) if row else None
 
 
 def forget_idle(db: Connection) -> None:

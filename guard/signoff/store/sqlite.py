@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 # SQLite does not queue writers fairly, so under contention one can wait for a long time.
 BUSY_SECONDS = 30
 
+# These change no value. Without them, Python 3.11 searches for an adapter at every such parameter.
+for _kind, _unchanged in (type(None), {}.get), (bytes, bytes):
+    sqlite3.adapters.setdefault((_kind, sqlite3.PrepareProtocol), _unchanged)
+
 
 class _WriterSession(Session):
     """Has the turn to write for exactly as long as each of its transactions."""

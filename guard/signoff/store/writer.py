@@ -11,7 +11,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from queue import SimpleQueue
 from typing import Any, TypeVar, cast
 
@@ -22,13 +22,19 @@ from signoff_audit.log import Appender, last_event
 from signoff_audit.sql import Connection
 
 T = TypeVar("T")
+Seen = dict[object, Any]
+"""Values that were read, for other calls that share them. Whoever changes one puts it right."""
 
 BRIEF_BYTES = 32 * 1024
 """A change that writes less than this, and reads by key, takes no longer than its commit."""
 
 _LARGEST_GROUP = 256
+# Later jobs go with those before them. Not just the first, whose waking a signal may have cut off.
+_EACH_WAKES = 4
 _RECONNECTIONS = 4
 _QUICK_COMMIT_SECONDS = 0.002
+# A group takes longer to commit, and its members hold their loop for longer than this anyway.
+_SECONDS_A_MEMBER = 0.0001
 _FRESH_SECONDS = 0.1
 
 
@@ -39,6 +45,7 @@ class Transaction:
     db: Connection
     log: Appender
     now: float
+    seen: Seen = field(default_factory=Seen)
 
 
 @dataclass(slots=True, eq=False)
@@ -61,6 +68,7 @@ class Writer:
         self._failures: tuple[type[Exception], ...] = (Refused, *database.failures)
         self._session: Session | None = None
         self._jobs: deque[_Job] = deque()
+        self._last_loop: asyncio.AbstractEventLoop | None = None
         self._bell: SimpleQueue[bool] = SimpleQueue()
         self._admission = threading.Lock()
         self._committing = threading.RLock()
@@ -80,9 +88,12 @@ class Writer:
             if self._closed:
                 raise StoreUnavailable("The guard is closed")
             self._jobs.append(job)
+            is_due = loop is self._last_loop and len(self._jobs) > _EACH_WAKES
+            self._last_loop = loop
         # Woken only when this turn of the loop is over, the writer finds the whole turn's changes
         # and does not take turns with it at the interpreter lock, which costs more than a commit.
-        loop.call_soon(self._wake)
+        if not is_due:
+            loop.call_soon(self._wake)
         return job.future
 
     def close(self) -> None:
@@ -210,7 +221,8 @@ class Writer:
             # It may have committed all the same, so nothing here can be run again.
             return self._fail(members, error)
         finally:
-            self._commit_seconds += (time.monotonic() - started - self._commit_seconds) / 8
+            seconds = time.monotonic() - started - len(members) * _SECONDS_A_MEMBER
+            self._commit_seconds += (seconds - self._commit_seconds) / 8
         for job in members:
             job.is_done = True
         return None
