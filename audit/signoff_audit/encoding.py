@@ -14,7 +14,11 @@ _MOST_DIGITS = 4000
 def encode(value: Any, *, ascii_only: bool = False) -> bytes:
     """One line of compact JSON."""
     try:
-        return to_json(value, ensure_ascii=ascii_only, inf_nan_mode="strings", fallback=repr)
+        # Escaping takes twice as long, and most values have nothing to escape.
+        data = to_json(value, inf_nan_mode="strings", fallback=repr)
+        if not ascii_only or data.isascii():
+            return data
+        return to_json(value, ensure_ascii=True, inf_nan_mode="strings", fallback=repr)
     except ValueError:
         return to_json(_storable(value), ensure_ascii=ascii_only, inf_nan_mode="strings")
 

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from hashlib import sha256
+from itertools import compress
 from typing import Any, Self
 
 from pydantic import ConfigDict, Field
@@ -62,6 +63,8 @@ class Entry:
 
     __slots__ = ("columns", "fields", "payload", "targets", "tenant")
 
+    targets: str | None
+
     def __init__(
         self,
         kind: str,
@@ -87,37 +90,31 @@ class Entry:
             "tenant": principal.tenant,
             "roles": principal.roles,
         }
-        fields = (
-            ("kind", kind),
-            ("principal", who),
-            ("actor", actor),
-            ("agent", agent),
-            ("presence", presence),
-            ("venue", venue),
-            ("runId", run_id),
-            ("callId", call_id),
-            ("tool", tool),
-            ("risk", risk),
-            ("outcome", outcome),
-            ("decidedBy", decided_by),
-            ("detail", detail and _without_none(detail)),
-        )
-        self.fields = encode({name: value for name, value in fields if value}, ascii_only=True)[
-            1:-1
-        ]
+        fields = {
+            "kind": kind,
+            "principal": who,
+            "actor": actor,
+            "agent": agent,
+            "presence": presence,
+            "venue": venue,
+            "runId": run_id,
+            "callId": call_id,
+            "tool": tool,
+            "risk": risk,
+            "outcome": outcome,
+            "decidedBy": decided_by,
+            "detail": detail and _without_none(detail),
+        }
+        self.fields = encode(dict(compress(fields.items(), fields.values())), ascii_only=True)[1:-1]
         self.tenant = principal.tenant if principal else ""
-        self.columns = (
-            column(kind),
-            column(principal.subject) if principal else None,
-            column(tool or None),
-            column(risk or None),
-            column(outcome or None),
-        )
-        small = encode(_without_none(payload)) if payload else b"{}"
-        members = b",".join(filter(None, (encoded[1:-1], small[1:-1])))
-        self.payload = b"{%s}" % members if members else None
-        targets = targets_of(payload) if payload else None
-        self.targets = encode(targets).decode() if targets else None
+        subject = column(principal.subject) if principal else None
+        self.columns = kind, subject, column(tool or None), risk or None, outcome or None
+        self.payload, self.targets = None if encoded == b"{}" else encoded, None
+        if payload:
+            members = b",".join(filter(None, (encoded[1:-1], encode(_without_none(payload))[1:-1])))
+            self.payload = b"{%s}" % members if members else None
+            targets = targets_of(payload)
+            self.targets = encode(targets).decode() if targets else None
 
 
 def _without_none(values: Json) -> Json:

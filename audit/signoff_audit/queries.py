@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
 from datetime import datetime
 from functools import reduce
 from itertools import islice
@@ -23,6 +22,7 @@ from signoff_connectors.contract import Json, Model
 from signoff_connectors.outputs import as_text
 
 ROWS_AT_ONCE = 512
+_UNREADABLE = (ValueError, TypeError, AttributeError)
 _SMALL_PAYLOAD = 16 * 1024
 
 Progress = Callable[[int, int], None]
@@ -110,11 +110,13 @@ class Stored(NamedTuple):
     def traits(self) -> search.Traits:
         """Return the values that the event can be found by. Raises `LogDamaged`."""
         try:
-            return search.traits_of(
-                decode(self.body), decode(self.targets) if self.targets else None
-            )
-        except (ValueError, TypeError, AttributeError) as error:
+            return _traits(self.body, self.targets)
+        except _UNREADABLE as error:
             raise LogDamaged.at(self.idx) from error
+
+
+def _traits(body: bytes, targets: str | None) -> search.Traits:
+    return search.traits_of(decode(body), decode(targets) if targets else None)
 
 
 def find(
@@ -227,9 +229,11 @@ def matching_blocks(
 def read_block(conn: Connection, first: int, part: range) -> search.Block:
     """Index the events of `part` in memory, as the block that starts at `first`."""
     block = search.Block(first)
-    for row in fetch(conn, iter(part)):
-        with suppress(LogDamaged):  # Verification reports it.
-            block.add(row.idx, row.traits())
+    for row in _rows(conn, part, "NULL") if part else ():
+        try:  # noqa: SIM105 (`suppress` would take as long as parsing the event)
+            block.add(row[0], _traits(row[1], row[2]))
+        except _UNREADABLE:
+            pass  # Verification reports it.
     return block
 
 
@@ -237,20 +241,23 @@ def fetch(conn: Connection, indexes: Iterator[int], *, payloads: bool = False) -
     """The rows at these indexes, in the order given."""
     extra = payload_columns(conn) if payloads else "NULL, NULL"
     while chunk := list(islice(indexes, ROWS_AT_ONCE)):
-        ends = (min(chunk), max(chunk))
-        is_unbroken = ends[1] - ends[0] < len(chunk)
-        where = "BETWEEN ? AND ?" if is_unbroken else f"IN ({placeholders(chunk)})"
-        rows = conn.execute(
-            f"SELECT e.idx, {as_bytes(conn, 'e.body')}, p.targets, {extra} FROM signoff_events e"
-            " LEFT JOIN signoff_payloads p ON p.idx = e.idx AND p.idx BETWEEN ? AND ?"
-            f" WHERE e.idx {where}",
-            (*ends, *(ends if is_unbroken else chunk)),
-        )
-        by_index = {row[0]: row for row in rows.fetchall()}
+        by_index = {row[0]: row for row in _rows(conn, chunk, extra)}
         for index, body, targets, salt, payload in filter(None, map(by_index.get, chunk)):
             if salt is not None and payload is None:
                 payload = large_payload(conn, index)
             yield Stored(index, body, targets, salt, payload)
+
+
+def _rows(conn: Connection, indexes: Sequence[int], extra: str) -> list[Any]:
+    ends = (min(indexes), max(indexes))
+    is_unbroken = ends[1] - ends[0] < len(indexes)
+    where = "BETWEEN ? AND ?" if is_unbroken else f"IN ({placeholders(indexes)})"
+    return conn.execute(
+        f"SELECT e.idx, {as_bytes(conn, 'e.body')}, p.targets, {extra} FROM signoff_events e"
+        " LEFT JOIN signoff_payloads p ON p.idx = e.idx AND p.idx BETWEEN ? AND ?"
+        f" WHERE e.idx {where}",
+        (*ends, *(ends if is_unbroken else indexes)),
+    ).fetchall()
 
 
 def payload_columns(conn: Connection) -> str:

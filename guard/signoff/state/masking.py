@@ -74,7 +74,9 @@ class Masking:
             "workspace": ctx.workspace,
             "cwd": ctx.cwd,
         }
-        payload = self.redactor.value({"args": call.args, **without_blanks(said)})
+        payload = {"args": self.redactor.value(call.args)}
+        if any(said.values()):
+            payload |= self.redactor.value(without_blanks(said))
         if call.reading:
             payload |= self._reading(call, is_masked=payload["args"] != call.args)
         if call.facts_schema:
@@ -101,7 +103,7 @@ class Masking:
     def execution(self, record: Record, outcome: ToolOutcome) -> Result:
         """What a tool answered. If that holds a secret, the queue gets it without."""
         call = record.request if record.checked else None
-        secrets = list(credentials_in(call and call.args))
+        secrets = list(credentials_in(call.args)) if call else []
         for each in record.credentials:
             secrets += credentials_in(each, not isinstance(each, dict))
         wary = self._knowing(secrets) if secrets else self
