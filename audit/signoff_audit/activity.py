@@ -5,8 +5,8 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from signoff_audit.filters import CHOICES
-from signoff_audit.log import log_size
-from signoff_audit.queries import Query, find, index_at, matching_blocks, period
+from signoff_audit.log import index_at, log_size
+from signoff_audit.queries import Query, find, matching_blocks, period
 from signoff_audit.search import BLOCK
 from signoff_audit.sql import Connection
 from signoff_connectors.contract import Model

@@ -9,8 +9,7 @@ from datetime import UTC, datetime
 
 from signoff_audit.encoding import decode
 from signoff_audit.events import timestamp
-from signoff_audit.log import SKEW, last_event, log_size
-from signoff_audit.queries import index_at
+from signoff_audit.log import SKEW, index_at, last_event, log_size
 from signoff_audit.sql import Connection
 
 _NEXT_WITH_CLOCK = (

@@ -1,6 +1,7 @@
 """Appending to the log, inside the caller's transaction."""
 
 import os
+from bisect import bisect_left
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
 
@@ -147,6 +148,16 @@ def log_size(conn: Connection) -> int:
     """Return the number of events in the log."""
     (last,) = conn.execute("SELECT max(idx) FROM signoff_events").fetchone()
     return 0 if last is None else int(last) + 1
+
+
+def index_at(conn: Connection, moment: datetime, size: int) -> int:
+    """The index of the first event at or after a moment, or `size` if there is none."""
+
+    def time_of(index: int) -> str:
+        sql = "SELECT at FROM signoff_events WHERE idx >= ? ORDER BY idx LIMIT 1"
+        return str(conn.execute(sql, (index,)).fetchone()[0])
+
+    return bisect_left(range(size), timestamp(moment), key=time_of)
 
 
 def has_stray_payloads(conn: Connection, size: int) -> bool:

@@ -1,8 +1,6 @@
 """Finding events. Pages are cut by index, so they hold still while the log grows."""
 
-from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from datetime import datetime
 from functools import reduce
 from itertools import islice
 from operator import or_
@@ -13,8 +11,8 @@ from pydantic import BeforeValidator, field_validator
 from signoff_audit import search
 from signoff_audit.encoding import decode
 from signoff_audit.errors import LogDamaged
-from signoff_audit.events import UNREADABLE, VERSION, Event, timestamp
-from signoff_audit.log import log_size
+from signoff_audit.events import UNREADABLE, VERSION, Event
+from signoff_audit.log import index_at, log_size
 from signoff_audit.search import BLOCK, SEGMENT
 from signoff_audit.sql import Connection, as_bytes, placeholders
 from signoff_audit.times import End, Start
@@ -162,16 +160,6 @@ def period(
     end = index_at(conn, query.end, size) if query.end else size
     first = first if after is None else max(first, after + 1)
     return range(first, max(first, end if before is None else min(end, before)))
-
-
-def index_at(conn: Connection, moment: datetime, size: int) -> int:
-    """The index of the first event at or after a moment, or `size` if there is none."""
-
-    def time_of(index: int) -> str:
-        sql = "SELECT at FROM signoff_events WHERE idx >= ? ORDER BY idx LIMIT 1"
-        return str(conn.execute(sql, (index,)).fetchone()[0])
-
-    return bisect_left(range(size), timestamp(moment), key=time_of)
 
 
 def matching(

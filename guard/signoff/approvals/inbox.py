@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator, Sequence
 from functools import partial
 
-from signoff.approvals.decisions import Decisions
 from signoff.approvals.search import Search
 from signoff.approvals.views import refusal_for, tally, view
 from signoff.base import clock
@@ -125,6 +124,8 @@ class Inbox:
         The cursor called `name` moves past a decision when the next one is asked for, and outlives
         the process. Give each consumer a name of its own.
         """
+        from signoff.approvals.decisions import Decisions
+
         async for decision in Decisions(self._store, name, tenant).follow():
             yield decision
 

@@ -1,10 +1,11 @@
 """What every command shares: the folder, who is acting, and output that is safe for a terminal."""
 
 import json
+import os
 import shutil
 import sys
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -97,12 +98,26 @@ def with_inbox(work: Callable[["Inbox"], Awaitable[T]]) -> T:
     """`with_guard`, for work that only reads the queue. Mostly, no guard has to be opened."""
     import asyncio
 
-    from signoff.runtime.reading_only import NeedsGuard, read_inbox
+    with _without_pydantic_plugins():
+        from signoff.runtime.reading_only import NeedsGuard, read_inbox
 
-    if options.folder.exists():
-        with suppress(NeedsGuard):
-            return asyncio.run(read_inbox(options.folder, work))
+        if options.folder.exists():
+            with suppress(NeedsGuard):
+                return asyncio.run(read_inbox(options.folder, work))
     return with_guard(lambda guard: work(guard.approvals))
+
+
+@contextmanager
+def _without_pydantic_plugins() -> Iterator[None]:
+    """Finding them reads every installed package's metadata, and loading one can take longer."""
+    switch = "PYDANTIC_DISABLE_PLUGINS"
+    is_ours = switch not in os.environ
+    os.environ.setdefault(switch, "1")
+    try:
+        yield
+    finally:
+        if is_ours:
+            del os.environ[switch]
 
 
 def open_store(

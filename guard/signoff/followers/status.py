@@ -7,8 +7,8 @@ from signoff.base import clock
 from signoff.config.notify import FollowerSettings, ReminderSettings
 from signoff.guard import Guard
 from signoff.state.cursors import read_cursor, refused
-from signoff_audit.log import log_size
-from signoff_audit.queries import Query, find, index_at
+from signoff_audit.log import index_at, log_size
+from signoff_audit.queries import Query, find
 from signoff_audit.sql import Connection
 from signoff_connectors.contract import Model
 

@@ -3,19 +3,22 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from signoff.base.process import this_process
 from signoff.store.database import Session, StoreUnavailable, database_at
 from signoff.store.grouping import Prefetch
-from signoff.store.log_watcher import LogWatcher
 from signoff.store.schema import bring_up_to_date
 from signoff.store.writer import Transaction, Writer, unavailable
 from signoff_audit.events import Entry
 from signoff_audit.log import log_size
 from signoff_audit.sql import Connection
 from signoff_connectors.errors import SignoffError
+
+if TYPE_CHECKING:
+    from signoff.store.log_watcher import LogWatcher
 
 T = TypeVar("T")
 
@@ -34,7 +37,13 @@ class Store:
         self._readers: list[Session] = []
         self._writer = Writer(self.database)
         self.standing_by = self._writer.standing_by
-        self.watcher = LogWatcher(self.snapshot, lambda: self.closed)
+
+    @cached_property
+    def watcher(self) -> "LogWatcher":
+        """For waiting on the log, which a short command never does."""
+        from signoff.store.log_watcher import LogWatcher
+
+        return LogWatcher(self.snapshot, lambda: self.closed)
 
     def write(
         self,
