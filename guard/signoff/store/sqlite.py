@@ -108,8 +108,6 @@ class Sqlite:
         session.execute("PRAGMA secure_delete=ON")
         if writer:
             _switch_to_wal(session)
-            # Each call lands on a page of the index of identities that no recent call has used.
-            session.execute("PRAGMA cache_size=-8192")
         else:
             # Each commit empties a reader's cache, so a large one would only hold memory.
             session.execute("PRAGMA cache_size=-256")
