@@ -82,6 +82,18 @@ async def test_one_persons_grant_is_one_vote_of_a_quorum(shop):
     assert await status(guard, 900, "b") == "ok"
 
 
+async def test_the_inbox_counts_a_grant_of_very_large_arguments(shop):
+    shop.policy(DEFAULT_POLICY + needing(2))
+    guard = shop.open()
+    first = await guard.call(refund(invoice="a" * 2**20), ALICE)
+    await guard.approvals.approve(first.approval_id, by=BOB, grant="arguments")
+
+    for letter in "ab":
+        await guard.call(refund(id=letter, invoice=letter * 2**20), ALICE)
+
+    assert [len(each.votes) for each in await guard.approvals.pending()] == [1, 1, 0]
+
+
 async def test_a_grant_is_void_once_the_tool_changes(shop):
     await granted(shop.open())
     changed = FunctionConnector("billing")

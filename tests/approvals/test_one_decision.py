@@ -204,7 +204,7 @@ async def test_a_calls_arguments_are_never_judged_redacted_or_encoded_under_the_
         real = getattr(owner, name)
 
         def watched(*args, **options):
-            if threading.current_thread().name == "signoff-writer" and marker in repr(args):
+            if marker in repr(args) and guard.internals.store._writer._committing._is_owned():
                 under_lock.append(name)
             return real(*args, **options)
 

@@ -1,5 +1,6 @@
 """`approvals list` opens no guard, unless something has to be recorded first."""
 
+import os
 import subprocess
 import sys
 
@@ -47,3 +48,12 @@ def test_a_listing_still_records_new_rules_and_expiries(cli, parked, tmp_path, s
     with BlockingGuard(tmp_path / ".vendo") as guard:
         actions = [event.detail.get("action") for event in guard.audit.events()]
     assert (actions.count("load"), actions.count("expire")) == (2, 1)
+
+
+@pytest.mark.parametrize("given", [None, "logfire-plugin"])
+def test_a_listing_leaves_the_environment_as_it_was(cli, parked, monkeypatch, given):
+    if given:
+        monkeypatch.setenv("PYDANTIC_DISABLE_PLUGINS", given)
+
+    assert cli("approvals", "list", "--json").objects[0]["id"] == parked
+    assert os.environ.get("PYDANTIC_DISABLE_PLUGINS") == given

@@ -8,6 +8,7 @@ import pytest
 from signoff import Principal, RunContext
 from signoff.decision.judge import Judge
 from signoff.model.approvals import Claim
+from signoff.model.runs import Run
 from signoff.policy import DEFAULT_POLICY
 from signoff.policy.replay import replay
 from signoff.risk import grade
@@ -23,6 +24,12 @@ UNNAMED = RunContext(principal=ALICE.principal)
 
 async def fetches(guard, ctx=ALICE):
     return (await guard.call(dev("fetch", url=URL), ctx)).status
+
+
+def test_policy_and_the_log_are_given_every_field_of_a_run():
+    run = Run(tools=["a"], untrusted=True, denials=2)
+
+    assert run.facts() == run.model_dump()
 
 
 async def test_fetch_after_an_untrusted_ticket_asks_on_any_replica_and_after_a_restart(shop):

@@ -14,6 +14,7 @@ from signoff.store.namespaces import Namespace
 from signoff_audit.events import Entry
 from tests.support.billing import ADMIN, ALICE, ALLOW_ALL, Shop, events, refund
 from tests.support.distance import at_a_distance
+from tests.support.workbench import dev, workbench
 
 CAP = {"sum": "amount", "max": 1000, "window": "1h", "tools": ["billing_refund"]}
 
@@ -70,6 +71,31 @@ async def test_a_freeze_stops_the_members_after_it(shop):
     )
 
     assert (before.status, after.cause, shop.refunds) == ("ok", "frozen", [1])
+
+
+async def test_a_lifted_freeze_lets_the_members_after_it_run(shop):
+    guard = await opened(shop)
+    await guard.freezes.freeze(by=ADMIN)
+
+    before, _, after = await as_one_group(
+        guard,
+        guard.call(refund(1, "c1"), ALICE),
+        guard.freezes.unfreeze(by=ADMIN),
+        guard.call(refund(2, "c2"), ALICE),
+    )
+
+    assert (before.cause, after.status, shop.refunds) == ("frozen", "ok", [2])
+
+
+async def test_a_member_asks_when_an_earlier_one_may_read_untrusted_text(shop):
+    guard = shop.open(workbench())
+    await guard.call(dev("get_order"), ALICE)
+    first, second = (dev("fetch", url=f"https://{host}.example") for host in "ab")
+
+    calls = [guard.call(call, ALICE) for call in (first, dev("get_ticket"), second)]
+    before, _, after = await as_one_group(guard, *calls)
+
+    assert (before.status, after.status) == ("ok", "pending-approval")
 
 
 async def test_a_member_asks_when_an_earlier_one_has_left_its_twin_unknown(shop):

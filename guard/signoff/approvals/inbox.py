@@ -12,12 +12,13 @@ from signoff.decision.permissions import Permissions
 from signoff.model.approvals import Approval, ApprovalPage, Decision, State, every_page
 from signoff.model.calls import OPEN, PARKED, Record
 from signoff.model.tool import Grade
-from signoff.state import records, twins
+from signoff.state import grants, records, twins
 from signoff.state.cases import Case, Cases, catch_up, snapshots
 from signoff_audit.encoding import column
 from signoff_audit.sql import Connection
 from signoff_connectors.contract import Principal
 from signoff_connectors.errors import NotFound
+from signoff_connectors.pieces import is_large
 
 # A page of what one person may decide looks at no more calls than this, however few qualify.
 _MOST_EXAMINED = 200
@@ -46,7 +47,7 @@ class Inbox:
                 or (by and by.tenant != record.ctx.principal.tenant)
             ):
                 raise NotFound(f"There is no approval {id}")
-            return _views(db, [(record, self._case(record, rules))], who)[0]
+            return _views(db, [(record, self._case(db, record, rules))], who)[0]
 
         return await self._store.read(query)
 
@@ -101,7 +102,7 @@ class Inbox:
                     return ApprovalPage(items=_views(db, chosen, who), next=last)
                 last = record.id
                 if is_match:
-                    judged, case = judged + 1, self._case(record, rules)
+                    judged, case = judged + 1, self._case(db, record, rules)
                     if decidable and case and case.judge.reads_limits:
                         catch_up(db, case)
                     if not (decidable and who and (not case or refusal_for(case, who))):
@@ -133,8 +134,12 @@ class Inbox:
         await self._endings.sweep()
         return await self._cases.rulebook.in_force()
 
-    def _case(self, record: Record, rules: Rules) -> Case | None:
-        return self._cases.judge(record, rules) if record.state in OPEN else None
+    def _case(self, db: Connection, record: Record, rules: Rules) -> Case | None:
+        if record.state not in OPEN:
+            return None
+        # Grants are found by a digest of the arguments, which can take longer than all the rest.
+        may_have_grants = not is_large(record.request.args) or grants.any_for(db, record)
+        return self._cases.judge(record, rules, may_have_grants=may_have_grants)
 
 
 def _views(

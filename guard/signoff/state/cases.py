@@ -131,7 +131,12 @@ class Cases:
         return limit_names(self.settings)
 
     def judge(
-        self, record: Record, rules: Rules, unaccepted: bool | None = None, **known: Any
+        self,
+        record: Record,
+        rules: Rules,
+        unaccepted: bool | None = None,
+        may_have_grants: bool = True,
+        **known: Any,
     ) -> Case:
         """Put a call before policy. Only its connector's process knows the other arguments."""
         checked, ctx, now = record.request, record.ctx, clock.now()
@@ -161,7 +166,7 @@ class Cases:
         # In a partial update, leaving a key out is another call than sending its default.
         given = (checked.args, checked.defaults) if checked.defaults else (checked.args,)
         may_ask = review or judge.reads_run or judge.verdict().approvals
-        args_digest = digest(*given) if may_ask else ""
+        args_digest = digest(*given) if may_ask and may_have_grants else ""
         return Case(record, rules, call, judge, now, unaccepted, args_digest=args_digest)
 
     async def catch_up(self, case: Case) -> None:

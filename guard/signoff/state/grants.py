@@ -72,6 +72,13 @@ def covering(db: Connection, record: Record, args_digest: str, now: float) -> li
     return [grant for grant in _read(rows, now) if _covers(grant, record)]
 
 
+def any_for(db: Connection, record: Record) -> bool:
+    """Whether this call's principal has a grant for its tool, whatever the arguments."""
+    holder = record.ctx.principal
+    sql = "SELECT 1 FROM signoff_grants WHERE tenant = ? AND subject = ? AND tool = ? LIMIT 1"
+    return bool(db.execute(sql, (holder.tenant, holder.subject, record.header.tool)).fetchall())
+
+
 def _binding(record: Record) -> str:
     binding, folders = record.request.binding, record.ctx.folders
     return digest(binding, *folders) if folders else binding
