@@ -16,8 +16,7 @@ def pytest_collection_finish():
 
 @pytest.fixture(autouse=True)
 def _no_pause_before_a_retry(monkeypatch):
-    for module in "rest", "onchain.node":
-        monkeypatch.setattr(f"signoff_connectors.{module}.READ_PAUSES", [0, 0])
+    monkeypatch.setattr("signoff_connectors.rest.READ_PAUSES", [0, 0])
 
 
 @pytest.fixture(scope="session")
@@ -30,8 +29,9 @@ def _deployed():
 
 
 @pytest.fixture
-def devnet(_deployed):
+def devnet(_deployed, monkeypatch):
     """The chain, put back afterwards as it was."""
+    monkeypatch.setattr("signoff_connectors.onchain.node.READ_PAUSES", [0, 0])
     snapshot = _deployed.rpc("evm_snapshot")
     yield _deployed
     _deployed.rpc("anvil_dropAllTransactions")
