@@ -132,7 +132,7 @@ class ToolDescriptor(Model):
     """The language of each argument, by which each call is read. Only the host's code may say."""
     untrusted: bool | None = None
     """Whether a stranger may have written its output. Only the host's code may say."""
-    hints: Hints = Field(default_factory=Hints)
+    hints: Hints = Hints()
     remote: bool = False
     """Someone else can change this definition, so the guard pins it."""
     target: str = Field(default="", exclude=True, repr=False)

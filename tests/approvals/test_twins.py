@@ -47,3 +47,22 @@ async def test_a_duplicate_stays_flagged_once_its_twin_has_run_but_not_if_that_f
 
         shown = await guard.approvals.get(ids[1])
         assert (shown.duplicates, shown.just_ran) == (0, outcome.status == "ok")
+
+
+@pytest.mark.parametrize("hook", ["screen", "prepare"])
+async def test_calls_that_their_connector_makes_identical_are_twins(shop, pay, hook):
+    def tidy(call):
+        call.args["currency"] = call.args["currency"].upper()
+
+    async def prepare(call, ctx):
+        tidy(call)
+
+    setattr(shop.billing, hook, prepare if hook == "prepare" else tidy)
+    shop.policy(ALLOW_ALL)
+    guard = shop.open()
+    claim = await guard.begin(pay("a", amount=5, currency="usd"), ALICE)
+    await guard.finish(claim, ToolOutcome.unknown("Lost"))
+
+    twin = await guard.call(pay("b", amount=5, currency="Usd"), ALICE)
+
+    assert "An identical call" in twin.reason

@@ -16,15 +16,16 @@ from tests.support.standin import HANG, Reply
 SIEM = {"events": {"siem": HOOK}}
 
 
-async def test_a_follower_goes_on_after_a_restart_from_where_it_stopped(shop, hook):
+async def test_a_follower_goes_on_after_a_restart_from_where_it_stopped(shop, hook, skip_ahead):
     shop.settings(notify=SIEM)
     async with shop.open() as guard:
         await guard.call(refund(id="a"), ALICE)
         await catch_up(guard)
         await guard.call(refund(id="b"), ALICE)
+        skip_ahead(5)
         [status] = await follower_status(guard)
         assert (status.name, status.state, status.lag) == ("events.siem", "stopped", 1)
-        assert status.lag_seconds > 0
+        assert status.lag_seconds > 4
 
     await catch_up(shop.open())
     assert hook.indexes == [0, 1, 2]

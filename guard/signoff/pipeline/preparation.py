@@ -83,14 +83,17 @@ class Preparation:
             tool=tool,
             binding=listing.binding,
             checked_by=self.replica,
-            args=args,
+            # A connector that was shown the arguments may have changed them, and may have kept them.
+            args=dict(args) if screen else args,
             defaults=defaults,
             claimed=listing.connector is None,
         )
         if not hasattr(listing.connector, "prepare"):
             return checked
         prepared = await self._prepare(call.model_copy(update={"args": args}), ctx, listing)
-        return await _as_prepared(checked, prepared, listing) if prepared else checked
+        if prepared is None:
+            return replace(checked, args=dict(args))
+        return await _as_prepared(checked, prepared, listing)
 
     async def complete(self, record: Record, listing: Listing) -> CheckedCall | Refusal:
         """`check` a call that was amended in a process without its tool."""

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -37,13 +36,16 @@ class Store:
         self._readers: list[Session] = []
         self._writer = Writer(self.database)
         self.standing_by = self._writer.standing_by
+        self._watcher: LogWatcher | None = None
 
-    @cached_property
+    @property
     def watcher(self) -> "LogWatcher":
         """For waiting on the log, which a short command never does."""
         from signoff.store.log_watcher import LogWatcher
 
-        return LogWatcher(self.snapshot, lambda: self.closed)
+        # Not a cached property, whose lock a fork can leave held in Python 3.11.
+        self._watcher = self._watcher or LogWatcher(self.snapshot, lambda: self.closed)
+        return self._watcher
 
     def write(
         self,

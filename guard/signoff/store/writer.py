@@ -33,8 +33,8 @@ _LARGEST_GROUP = 256
 _EACH_WAKES = 4
 _RECONNECTIONS = 4
 _QUICK_COMMIT_SECONDS = 0.002
-# A group takes longer to commit, and its members hold their loop for longer than this anyway.
-_SECONDS_A_MEMBER = 0.0001
+# So many take longer to commit, and hold their loop for longer than that anyway.
+_CROWD, _CROWDS_PATIENCE = 32, 3
 _FRESH_SECONDS = 0.1
 
 
@@ -72,7 +72,7 @@ class Writer:
         self._bell: SimpleQueue[bool] = SimpleQueue()
         self._admission = threading.Lock()
         self._committing = threading.RLock()
-        self._commit_seconds = 2 * _QUICK_COMMIT_SECONDS
+        self._commit_seconds = _CROWDS_PATIENCE * _QUICK_COMMIT_SECONDS
         """A moving average. The disk is taken to be slow until it has been seen."""
         self._closed = False
         self._thread = threading.Thread(target=self._serve, name="signoff-writer", daemon=True)
@@ -121,7 +121,8 @@ class Writer:
             self._committing.acquire()
 
     def _wake(self) -> None:
-        is_quick = self._commit_seconds < _QUICK_COMMIT_SECONDS
+        patience = _CROWDS_PATIENCE if len(self._jobs) >= _CROWD else 1
+        is_quick = self._commit_seconds < patience * _QUICK_COMMIT_SECONDS
         if self._jobs and is_quick and self._committing.acquire(blocking=False):
             try:
                 self._commit_here()
@@ -221,8 +222,7 @@ class Writer:
             # It may have committed all the same, so nothing here can be run again.
             return self._fail(members, error)
         finally:
-            seconds = time.monotonic() - started - len(members) * _SECONDS_A_MEMBER
-            self._commit_seconds += (seconds - self._commit_seconds) / 8
+            self._commit_seconds += (time.monotonic() - started - self._commit_seconds) / 8
         for job in members:
             job.is_done = True
         return None
