@@ -1,6 +1,7 @@
 import asyncio
 import stat
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -173,6 +174,53 @@ async def test_a_lost_key_can_be_replaced_but_does_not_vouch_for_the_new_one(ope
     assert not (await log.trail.verify(key=old)).ok
     result = await log.trail.verify(key=new.verifier_key)
     assert (result.ok, "lost key" in result.notices[0]) == (True, True)
+
+
+async def test_a_backup_from_before_a_rotation_goes_on_under_the_newer_key(open_log, tmp_path):
+    log = await open_log()
+    await log.grow(5)
+    log.back_up(tmp_path / "backup.db")
+    old = (await log.trail.checkpoint()).verifier_key
+    new = (await log.trail.rotate_key(by=AUDITOR)).verifier_key
+    running = await open_log()
+    log.restore(tmp_path / "backup.db")
+    await running.signer.sign()
+    assert running.signer.broken
+
+    head = await log.trail.acknowledge(by=AUDITOR, reason="restored")
+    await running.grow(1)
+
+    assert (head.verifier_key, running.signer.broken) == (new, None)
+    assert (await log.trail.verify(key=new)).ok
+    assert not (await log.trail.verify(key=old)).ok
+    rotation, acknowledgement = await log.trail.events(Query(kind="config"))
+    assert (rotation.detail["previousKey"], rotation.detail["handedOver"]) == (old, False)
+    assert "it has 5 events, but 6 were signed" in acknowledgement.detail["cause"]
+
+
+@pytest.mark.parametrize("is_replaced", [False, True])
+async def test_a_restored_log_whose_key_is_lost_goes_on_only_when_told(
+    open_log, tmp_path, is_replaced
+):
+    log = await open_log()
+    await log.grow(5)
+    log.back_up(tmp_path / "backup.db")
+    await log.grow(5)
+    log.restore(tmp_path / "backup.db")
+    (log.data / "signing.key").unlink()
+    if is_replaced:
+        Keyring(log.data).first_key()
+
+    restarted = Log(tmp_path / "project", log.url)
+    with closing(restarted.store):
+        with pytest.raises(Conflict, match="audit acknowledge"):
+            await restarted.trail.rotate_key(by=AUDITOR, lost=True)
+        with pytest.raises(ConfigError, match="add --lost-key"):
+            await restarted.trail.acknowledge(by=AUDITOR, reason="restored")
+        head = await restarted.trail.acknowledge(by=AUDITOR, reason="restored", lost_key=True)
+
+    assert (await open_log()).signer.broken is None
+    assert (await log.trail.verify(key=head.verifier_key)).ok
 
 
 async def test_a_rotation_cut_short_before_the_rename_loses_no_key(open_log, monkeypatch):

@@ -17,6 +17,7 @@ from signoff_connectors.errors import ConfigError
 from signoff_connectors.files import make_folder, replacing
 
 KEY_FILE_VARIABLE = "SIGNOFF_SIGNING_KEY_FILE"
+IF_LOST = "If it is lost, run `signoff audit rotate-key --lost`"
 
 
 class Keyring:
@@ -65,9 +66,13 @@ class Keyring:
         found = "is another key" if self.key_file.exists() else "does not exist"
         raise ConfigError(
             f"The audit log is signed with the key {wanted}, and {self.key_file} {found}. Put the"
-            f" log's key there or name its file in {KEY_FILE_VARIABLE}. If it is lost, run"
-            " `signoff audit rotate-key --lost`"
+            f" log's key there or name its file in {KEY_FILE_VARIABLE}. {IF_LOST}"
         )
+
+    def has_signed(self, checkpoint: Checkpoint, origin: str) -> bool:
+        """Whether the key in the key file signed this checkpoint, for the log of that name."""
+        path = self.key_file
+        return path.exists() and checkpoint.is_signed_by(VerifierKey.of(origin, read_key(path)))
 
     def next_key(self) -> Ed25519PrivateKey:
         """A key that is safely on disk before the log comes to depend on it."""

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from signoff.audit.keyring import Keyring, read_key
+from signoff.audit.keyring import IF_LOST, Keyring, read_key
 from signoff.state.journal import Journal
 from signoff.store import Store, Transaction
 from signoff_audit import checkpoints, signing
@@ -33,6 +33,7 @@ _WAY_BACK = (
     "An admin must run `signoff audit verify` and, if the cause is known (a restored backup),"
     " `signoff audit acknowledge`"
 )
+_IF_BOTH = "If it is lost, add --lost-key"
 
 
 class CheckpointSigner:
@@ -138,19 +139,31 @@ class CheckpointSigner:
             log.warning("checkpoint file not written", error=str(error))
 
     async def acknowledge(
-        self, *, by: Principal, reason: str, first: Callable[[Transaction], None]
+        self, *, by: Principal, reason: str, first: Callable[[Transaction], None], lost_key: bool
     ) -> Checkpoint:
-        """Go on from the log as it now stands, and record that it broke and who accepted that."""
-        await self.open()
-        if not self.broken:
-            raise Conflict("The audit log extends all that was signed: there is no break")
-        verifier, key = await self._store.read(self._signer_for)
+        """Go on from the log as it now stands, and record that it broke and who accepted that.
+
+        If the log's key is gone, the one in the key file takes over. That needs `lost_key`, unless
+        it has signed this log here, as when a backup from before a rotation was restored.
+        """
         try:
             lost = self.keyring.kept() or self._kept
         except ConfigError:
             lost = self._kept
+        try:
+            await self.open()
+            cause, key = self.broken, (await self._store.read(self._signer_for))[1]
+        except ConfigError as error:
+            if not (cause := await self._store.read(self._damage)):
+                raise
+            origin = (await self._store.read(_current_key)).name
+            if not (lost_key or (lost and self.keyring.has_signed(lost.checkpoint, origin))):
+                raise ConfigError(str(error).replace(IF_LOST, _IF_BOTH)) from error
+            key = await asyncio.to_thread(self.keyring.first_key)
+        if not cause:
+            raise Conflict("The audit log extends all that was signed: there is no break")
         detail = {
-            "cause": self.broken.removesuffix(f". {_WAY_BACK}"),
+            "cause": cause.removesuffix(f". {_WAY_BACK}"),
             "lostCheckpoint": lost and lost.checkpoint.note,
         }
         entry = self._journal.event(
@@ -162,6 +175,10 @@ class CheckpointSigner:
             tx.db.execute("DELETE FROM signoff_payloads WHERE idx >= ?", (log_size(tx.db),))
             signing.recount(tx.db)
             first(tx)
+            current = _current_key(tx.db)
+            if (verifier := VerifierKey.of(current.name, key)) != current:
+                tx.log.append(self._rotation(current, verifier, by, is_handed_over=False))
+                checkpoints.add_key(tx.db, LogKey(verifier))
             tx.log.append(entry)
             tx.log.flush()
             tree = signing.rebuild(tx.db)
@@ -174,6 +191,21 @@ class CheckpointSigner:
         self._kept = None
         await self.sign()
         return head
+
+    def _damage(self, conn: Connection) -> str | None:
+        """Why the log could not be signed, even with its key."""
+        try:
+            kept = [own for own in (self._kept, self._on_file()) if own]
+            signing.propose(conn, _current_key(conn), kept)
+        except LogDamaged as damage:
+            return f"The audit log cannot be signed: {damage}"
+        return None
+
+    def _rotation(
+        self, old: VerifierKey, new: VerifierKey, by: Principal, *, is_handed_over: bool
+    ) -> Entry:
+        detail = {"verifierKey": str(new), "previousKey": str(old), "handedOver": is_handed_over}
+        return self._journal.event("config", ROTATE_KEY, detail, by=by)
 
     async def rotate(
         self, *, by: Principal, new_key_file: Path | None = None, lost: bool = False
@@ -197,12 +229,7 @@ class CheckpointSigner:
         if successor == current:
             raise Conflict("The log is already signed with this key")
         kept = [own for own in (self._kept, self._on_file()) if own]
-        detail = {
-            "verifierKey": str(successor),
-            "previousKey": str(current),
-            "handedOver": old is not None,
-        }
-        entry = self._journal.event("config", ROTATE_KEY, detail, by=by)
+        entry = self._rotation(current, successor, by, is_handed_over=old is not None)
         change = partial(_rotate, current=current, old=old, new=new, entry=entry, kept=kept)
         try:
             await self._store.write(change, alone=True)

@@ -244,14 +244,17 @@ class Trail(Reader):
         await self._signer.sign()
         return hold
 
-    async def acknowledge(self, *, by: Principal, reason: str) -> SignedHead:
+    async def acknowledge(
+        self, *, by: Principal, reason: str, lost_key: bool = False
+    ) -> SignedHead:
         """Let calls run again after a break, such as a restored backup. The break stays logged.
 
         Parked calls become unknown, since they may have run in the stretch that was lost.
+        With `lost_key`, a log whose signing key is gone goes on under another.
         """
         _require_person(by)
-        endings = Endings(self._store, self._journal)
-        await self._signer.acknowledge(by=by, reason=reason, first=endings.doubt_parked)
+        doubt = Endings(self._store, self._journal).doubt_parked
+        await self._signer.acknowledge(by=by, reason=reason, first=doubt, lost_key=lost_key)
         return await self.checkpoint()
 
     async def rotate_key(
