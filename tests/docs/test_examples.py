@@ -1,14 +1,16 @@
 """The manual's Python examples, run as written. Those of frameworks.md run from examples/."""
 
 import asyncio
+import re
 import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
 
 from signoff import Guard, ToolCall
 from tests.composio.standin import KEY, Composio
-from tests.docs.pages import run
+from tests.docs.pages import blocks, run
 from tests.support import needs
 from tests.support.billing import ALICE, BOB, refund
 from tests.support.databases import free_port
@@ -48,8 +50,11 @@ async def test_the_readmes_wrap_holds_a_refund_until_it_is_approved(local_shop):
     assert local_shop.refunds == [5]
 
 
-async def test_embedding():
-    assert (await run("docs/guides/embedding.md"))["outcome"].cause == "denied"
+def test_embedding_runs_as_a_script_and_runs_again():
+    script = "\n".join(blocks(needs.ROOT / "docs/guides/embedding.md", "python"))
+    for _ in range(2):
+        printed = subprocess.check_output([sys.executable, "-c", script], text=True, timeout=60)
+        assert printed.splitlines() == re.findall(r"print\(.*\)  # (.*)", script)
 
 
 async def test_the_auditors_query(local_shop):

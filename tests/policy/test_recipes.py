@@ -16,33 +16,40 @@ DOCS = Path(__file__).parents[2] / "docs"
 INTRODUCTION, *RECIPES = (DOCS / "guides/policy-recipes.md").read_text().split("\n## ")
 MANUAL = (DOCS / "reference/policy.md").read_text()
 COMMANDS = (DOCS / "reference/policy-commands.md").read_text()
-CAP = {"name": "daily-cap", "count": "writes", "max": 1, "window": "1d"}
-SETTINGS = Settings(timezone="Europe/Berlin", limits=[CAP])
+
+
+def blocks(language, text):
+    return re.findall(f"```{language}\n(.*?)```", text, re.DOTALL)
 
 
 def block(language, text):
-    [found] = re.findall(f"```{language}\n(.*?)```", text, re.DOTALL)
+    [found] = blocks(language, text)
     return found
 
 
-def failures(policy, file):
+def failures(policy, file, settings):
     tools = file.described(Overrides())
     return [
-        line for case in file.cases for line in run_case(case, policy, tools, NOON, None, SETTINGS)
+        line for case in file.cases for line in run_case(case, policy, tools, NOON, None, settings)
     ]
 
 
-@pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe.splitlines()[0])
+@pytest.mark.parametrize(
+    "recipe", [INTRODUCTION, *RECIPES], ids=lambda recipe: recipe.splitlines()[0]
+)
 def test_a_recipe_passes_the_check_and_cases_that_fail_without_it(recipe):
-    tools, cases = (json.loads(block("json", text)) for text in (INTRODUCTION, recipe))
-    file = CaseFile(tools=tools, cases=cases)
+    whole = json.loads(block("json", INTRODUCTION))
+    *shown, cases = map(json.loads, blocks("json", recipe))
+    settings = Settings.model_validate(shown[0] if shown else {})
+    file = CaseFile.model_validate(whole if recipe is INTRODUCTION else whole | {"cases": cases})
     policy = Policy(DEFAULT_POLICY + block("cedar", recipe))
-    assert policy.check(file.described(Overrides()).values(), SETTINGS) == []
-    assert failures(policy, file) == []
-    assert failures(Policy(DEFAULT_POLICY), file) != []
+    assert policy.check(file.described(Overrides()).values(), settings) == []
+    assert failures(policy, file, settings) == []
+    assert failures(Policy(DEFAULT_POLICY), file, settings) != []
 
 
 def test_the_manual_shows_the_real_default_and_cases_that_pass_on_it():
     shown = block("cedar", MANUAL)
     assert all(rule.strip() in DEFAULT_POLICY for rule in shown.split("\n\n"))
-    assert failures(Policy(shown), CaseFile.model_validate_json(block("json", COMMANDS))) == []
+    file = CaseFile.model_validate_json(block("json", COMMANDS))
+    assert failures(Policy(shown), file, Settings()) == []
