@@ -1,6 +1,7 @@
 """The manual's Python examples, run as written. Those of frameworks.md run from examples/."""
 
 import asyncio
+import json
 import re
 import subprocess
 import sys
@@ -100,17 +101,14 @@ async def test_running_followers():
     assert names["followers"].done()
 
 
-async def test_the_client(local_shop):
+async def test_the_client(local_shop, monkeypatch):
+    script = blocks(needs.ROOT / "docs/guides/service.md", "python")[0]
+    script = script.replace("mcp_files_read_text_file", READ.tool).replace('"path"', '"invoice"')
     with serve(local_shop.open()) as service:
-        names = await run(
-            "docs/guides/service.md",
-            "Client(",
-            ("http://localhost:8484", service.url),
-            token=service.token("alice", "caller"),
-            name=READ.tool,
-            args=READ.args,
-        )
-    assert names["outcome"].output["total"] == 900
+        monkeypatch.setenv("TOKEN", service.token("alice", "caller"))
+        command = [sys.executable, "-c", script.replace("http://localhost:8484", service.url)]
+        printed = await asyncio.to_thread(subprocess.check_output, command, timeout=60)
+    assert json.loads(printed)["total"] == 900
 
 
 async def test_mounting_the_service(local_shop):
