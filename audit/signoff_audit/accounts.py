@@ -30,9 +30,10 @@ ROLES = {
 }
 """The fields of a `Call` that name people, and the words that go before the names."""
 
-SELF_APPROVED = "self-approved"
-"""What is said beside the people of a call whose requester's own vote counts."""
+REFUSED = "refused"
+"""The ending of a call that was turned away with an error, as for bad arguments, and never ran."""
 
+_WITHOUT_PEOPLE = {"Nobody": "approved by nobody", "Policy alone": "policy alone"}
 _ACTS = {
     "approve": "approvers",
     "grant": "granted_by",
@@ -116,10 +117,35 @@ class Call(Model):
 
     @property
     def without_people(self) -> str | None:
-        """What to say of a call for which nobody's approval, grant or confirmation counts."""
-        if self.approvers or self.granted_by or self.confirmed_by or self.outcome == UNREADABLE:
+        """What to say of a call that ran, or may have, on nobody's vote, grant or confirmation."""
+        if self.approvers or self.granted_by or self.confirmed_by:
             return None
-        return "Policy alone" if self.allowed else "Nobody"
+        if self.allowed:
+            return "Policy alone"
+        return "Nobody" if self.was_unknown or self.outcome == "ok" else None
+
+
+def ending_of(call: Call) -> str:
+    """A call's outcome for people, to whom `error` would say that it ran."""
+    is_refused = call.outcome == "error" and not (call.allowed or call.was_unknown)
+    return REFUSED if is_refused else call.outcome
+
+
+def parts_of(people: dict[str, list[str]]) -> list[str]:
+    """Each role with those who had it, as in `approved by bob`."""
+    return [f"{ROLES[role]} {', '.join(names)}" for role, names in people.items()]
+
+
+def parts_in(call: Call) -> list[str]:
+    """Who had which part in a call, and which call it replaced or was replaced by."""
+    parts = [
+        _WITHOUT_PEOPLE.get(call.without_people or ""),
+        *parts_of(call.people()),
+        "self-approved" if call.self_approved else None,
+        call.amended_to and f"replaced by {call.amended_to}",
+        call.amends and f"amends {call.amends}",
+    ]
+    return list(filter(None, parts))
 
 
 def voter_of(event: Event) -> str | None:

@@ -187,7 +187,8 @@ class _Search:
             return True
         if "risk" in wanted and call.risk not in wanted["risk"]:
             return False
-        outcomes = {call.outcome, "blocked" if call.outcome in STOPPED else None}
+        is_blocked = call.outcome in STOPPED and call.outcome != "amended"
+        outcomes = {call.outcome, "blocked" if is_blocked else None}
         if "outcome" in wanted and outcomes.isdisjoint(wanted["outcome"]):
             return False
         if "approver" in wanted and "action" not in wanted:

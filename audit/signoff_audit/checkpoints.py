@@ -108,7 +108,10 @@ def read_verifier_key(key_or_file: str) -> VerifierKey:
     try:
         return VerifierKey.parse(read_note(Path(key_or_file)) if is_file else key_or_file)
     except BadNote as error:
-        raise ConfigError(f"{key_or_file if is_file else 'The pinned key'}: {error}") from error
+        if is_file:
+            raise ConfigError(f"{key_or_file}: {error}") from error
+        absent = f'There is no file "{key_or_file[:_LONGEST_PATH]}", so it was read as a key'
+        raise ConfigError(f"{absent}. {error}") from error
 
 
 @dataclass(frozen=True)

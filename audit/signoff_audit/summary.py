@@ -1,12 +1,14 @@
 """What a period's report says, gathered in one pass over its calls. It reads no payload."""
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from sys import intern
 from typing import NamedTuple, Self
 
 from signoff_audit.access import PeopleCounts
-from signoff_audit.accounts import ROLES, SELF_APPROVED, Call
+from signoff_audit.accounts import REFUSED, Call, ending_of, parts_in
+from signoff_audit.activity import Steps
 from signoff_audit.calls import find_calls
 from signoff_audit.events import UNREADABLE, Event
 from signoff_audit.filters import STOPPED, person
@@ -18,6 +20,7 @@ UNJUDGED = "unjudged"
 """Stands for the risk of a call that was refused before it had one, as to an unknown tool."""
 
 _DESTRUCTIVE = ("destructive", "ungraded")
+_NEVER_RAN = ("blocked", *STOPPED, REFUSED, "connect-required")
 
 
 class Line(NamedTuple):
@@ -29,25 +32,13 @@ class Line(NamedTuple):
     agent: str
     tool: str
     risk: str
-    approvers: str
-    without_people: str | None
-    others: tuple[str, ...]
-    """Everyone else's part in it."""
+    people: tuple[str, ...]
     policy: str
     outcome: str
 
     @classmethod
     def of(cls, call: Call) -> Self:
         """Shorten an account."""
-        people = call.people()
-        approvers = ", ".join(people.pop("approvers", ()))
-        others = [f"{ROLES[role]} {', '.join(names)}" for role, names in people.items()]
-        if call.self_approved:
-            others.append(SELF_APPROVED)
-        if call.amends:
-            others.append(f"amends call {call.amends}")
-        if call.amended_to:
-            others.append(f"replaced by call {call.amended_to}")
         return cls(
             call.index,
             intern(call.at[:16]),
@@ -55,18 +46,17 @@ class Line(NamedTuple):
             intern(call.agent or ""),
             intern(call.tool or ""),
             intern(call.risk or ""),
-            intern(approvers),
-            call.without_people,
-            tuple(map(intern, others)),
+            tuple(map(intern, parts_in(call))),
             intern((call.policy_hash or "")[:8]),
-            intern(call.outcome),
+            intern(ending_of(call)),
         )
 
 
 class BlockReason(NamedTuple):
-    """What blocked calls are grouped by."""
+    """What the calls that never ran are grouped by."""
 
     tool: str | None
+    outcome: str
     cause: str
     policies: str
 
@@ -84,6 +74,7 @@ class Summary:
 
     by_risk: Counter[str] = field(default_factory=Counter)
     by_outcome: Counter[str] = field(default_factory=Counter)
+    by_step: defaultdict[int, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     by_toolkit: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     by_principal: defaultdict[tuple[str, str], Counter[str]] = field(
         default_factory=lambda: defaultdict(Counter)
@@ -99,22 +90,30 @@ class Summary:
     """For each call that people approved or denied, how long that took."""
     self_approvals: list[Line] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
+    set_up: list[Change] = field(default_factory=list)
+    """The log's first rules, and each toolkit's first pins. They replace nothing."""
     records: list[Event] = field(default_factory=list)
     """Exports, erasures and legal holds."""
     versions: dict[str, str] = field(default_factory=dict)
+    has_loaded: bool = False
 
     @classmethod
     def of(
-        cls, conn: Connection, query: Query, span: range, progress: Progress | None = None
+        cls,
+        conn: Connection,
+        query: Query,
+        span: range,
+        steps: Steps,
+        progress: Progress | None = None,
     ) -> Self:
         """Summarise the matching calls, and what else the query's tenants did in `span`."""
         summary = cls()
         for found in find_calls(conn, query, progress=progress):
             if found.call.outcome != UNREADABLE:  # The report's verification names it.
-                summary._add(found.call)
+                summary._add(found.call, bisect_right(steps.edges, found.call.cursor))
         loads = Query(kind="config", action="load")
         for earlier in find(conn, loads, before=span.start, limit=1, newest_first=True, marks=True):
-            summary.versions = _versions(earlier)
+            summary.versions, summary.has_loaded = _versions(earlier), True
         tenants = query.filters().get("tenant")
         for row in fetch(conn, matching(conn, Query(kind=("config", "export", "erasure")), span)):
             event = row.event_or_mark()
@@ -126,10 +125,11 @@ class Summary:
                 summary.records.append(event)
         return summary
 
-    def _add(self, call: Call) -> None:
-        risk = call.risk or UNJUDGED
+    def _add(self, call: Call, step: int) -> None:
+        risk, ending = call.risk or UNJUDGED, ending_of(call)
         self.by_risk[risk] += 1
-        self.by_outcome[call.outcome] += 1
+        self.by_outcome[ending] += 1
+        self.by_step[step][risk] += 1
         self.by_toolkit[call.toolkit or ""][risk] += 1
         self.by_principal[call.tenant, call.principal or ""][risk] += 1
         self.people_counts.add(call)
@@ -139,9 +139,12 @@ class Summary:
                 self.allowed_by[_oversight(call)] += 1
         if call.was_unknown:
             self.unknown.append(Line.of(call))
-        if call.outcome in ("blocked", *STOPPED):
-            rules = call.policy_ids if call.decided_by == "policy" else ()
-            reason = BlockReason(call.tool, call.cause or call.decided_by or "", ", ".join(rules))
+        if ending in _NEVER_RAN:
+            # What let a call start is not why it then stopped.
+            stopped_by = None if call.allowed and ending != "blocked" else call.decided_by
+            rules = call.policy_ids if stopped_by == "policy" else ()
+            cause = call.cause or stopped_by or ""
+            reason = BlockReason(call.tool, ending, cause, ", ".join(rules))
             self.blocks[reason] += 1
             self.first_block.setdefault(reason, call.index)
         if call.self_approved:
@@ -153,9 +156,13 @@ class Summary:
         cited = _versions(event)
         new = {name: digest for name, digest in cited.items() if self.versions.get(name) != digest}
         self.versions |= cited
+        action = event.detail.get("action")
+        if action == "pin" or (action == "load" and not self.has_loaded):
+            self.set_up.append(Change(event, new))
         # Loading what was already in force, as at each start, changes nothing.
-        if new or event.detail.get("action") != "load":
+        elif new or action != "load":
             self.changes.append(Change(event, new))
+        self.has_loaded |= action == "load"
 
 
 def _oversight(call: Call) -> str:

@@ -30,6 +30,8 @@ WORDS = {
 BADGES = {
     "Ran": "ok",
     "Failed": "error",
+    "Refused": "error",
+    "refused": "error",
     "Outcome unknown": "unknown",
     "Pending": "pending-approval",
     "Approved, not run": "approved",
@@ -57,7 +59,6 @@ def table(page, start):
 def read_row(who, outcome, text):
     found = {role: re.search(rf"{words} (\w+(, \w+)*)", text) for role, words in WORDS.items()}
     people = {role: names[1].split(", ") for role, names in found.items() if names}
-    people = {role: names for role, names in people.items() if names != ["nobody"]}
     tenant = re.search(r"\((\w+)\)", who)
     return tenant[1] if tenant else "", BADGES.get(outcome, outcome.lower()), people
 
@@ -137,16 +138,16 @@ def test_every_view_agrees_with_the_model(guard, skip_ahead, cli, tmp_path, monk
 
             report = guard.wait(guard.audit.report(query, by=AUDITOR)).html
             rows = list(table(report, '<section id="destructive"'))
-            told = {
-                ids[r[0]]: read_row(
-                    r[2], r[6], re.sub(f"^(?={'|'.join(VOTERS)})", "approved by ", r[4])
-                )
-                for r in rows
-            }
+            told = {ids[r[0]]: read_row(r[2], r[6], r[4]) for r in rows}
             assert told == true, filters
-            assert {ids[r[0]] for r in rows if "Policy alone" in r[4]} == {
+            assert {ids[r[0]] for r in rows if "policy alone" in r[4]} == {
                 each.name for each in truths if each.has_run and each.call.args["amount"] == 5
             }
+            assert {ids[r[0]] for r in rows if r[6] == "refused"} == {
+                each.name for each in truths if each.amount == "much"
+            }
+            assert "approved by nobody" not in report + shown
+            assert sum(map(int, re.findall(r'class="column" title="(\d+)', report))) == len(truths)
             assert ("not the whole period" in report) == bool(
                 filters.keys() & {"approver", "outcome"}
             )
@@ -218,6 +219,15 @@ def test_votes_that_lapse_and_settlements_that_are_overruled(steps, outcome, peo
     call = fold(*steps)
 
     assert (call.outcome, call.people()) == (outcome, people)
+
+
+def test_only_a_call_that_may_have_run_is_approved_by_nobody():
+    denied = fold(
+        ASKED, vote("bob", "deny"), ("tool-call", "blocked", "approval", {"cause": "denied"})
+    )
+
+    assert [people_of(call) for call in (fold(ASKED), denied)] == ["", "denied by bob"]
+    assert people_of(fold(ASKED, LOST)) == "approved by nobody"
 
 
 def test_a_requesters_confirmation_lets_a_call_start_but_is_nobodys_vote():

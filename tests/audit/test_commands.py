@@ -10,7 +10,7 @@ import pytest
 
 from signoff import ToolCall
 from signoff.cli import main
-from tests.audit.logs import Log
+from tests.audit.logs import Log, copy_database
 from tests.support.billing import ALICE, BOB, Shop, refund
 
 
@@ -71,6 +71,9 @@ def test_list_shows_who_and_what_and_pages_by_index(audit):
         (["list", "--risk", "destuctive"], "is not one of"),
         (["erase"], "--subject"),
         (["verify", "--key", "nonsense"], "not a verifier key"),
+        (["verify", "--key", "log.ky"], 'There is no file "log.ky"'),
+        (["report", "--out", "absent/week.PDF"], "The report is HTML"),
+        (["export", "--out", "absent/calls.xlsx"], "cannot be .xlsx"),
         (["verify", "--since", "absent"], "cannot be read"),
         (["export", "--out", "absent/events.csv"], "does not exist"),
     ],
@@ -109,6 +112,36 @@ def test_an_outsider_verifies_a_bundle_with_no_project(audit, tmp_path):
     assert not (tmp_path / "nowhere").exists()
 
 
+@pytest.mark.parametrize("of_bundle", [True, False])
+def test_verify_names_the_key_and_the_checkpoint_that_it_held_the_log_to(
+    audit, tmp_path, of_bundle
+):
+    key, note, kept = audit("key").out.strip(), audit("checkpoint").out, tmp_path / "kept"
+    kept.write_text(note, encoding="utf-8")
+    audit("export", "--out", tmp_path / "bundle")
+    verify = ("verify", "--bundle", tmp_path / "bundle") if of_bundle else ("verify",)
+    given = (*verify, "--key", key, "--since", kept)
+
+    out, [result] = audit(*given).out, audit(*given, "--json").objects
+
+    assert f"the earlier checkpoint of 7 events, root {note.splitlines()[2]}" in out
+    assert "this is the key given with --key" in out
+    assert (result["extends"], result["keyPinned"], result["pinnedKey"]) == (note, True, key)
+    kept.write_text(note.replace("\n7\n", "\n6\n"), encoding="utf-8")
+    for unproved in (audit(*verify).out, audit(*given).out):
+        assert "Extends" not in unproved and "Pinned" not in unproved
+    assert "extends" not in audit(*given, "--json").objects[0]
+
+
+def test_acknowledge_does_not_ask_to_be_run(audit, folder, tmp_path, caplog):
+    copy_database(folder / "data/signoff.db", tmp_path / "backup")
+    audit("hold", "--reason", "to be lost")
+    copy_database(tmp_path / "backup", folder / "data/signoff.db")
+
+    assert audit("acknowledge", "--reason", "restored").code == 0
+    assert caplog.text == ""
+
+
 def test_reading_verifying_and_exporting_need_no_private_key(audit, folder, tmp_path):
     (folder / "data/signing.key").unlink()
     before = (folder / "data/signoff.db").read_bytes()
@@ -144,7 +177,8 @@ def test_rotate_key_and_report(audit, tmp_path):
     old = audit("key").out.strip()
 
     assert old not in audit("rotate-key").out
-    assert audit("verify", "--key", old).code == 0
+    verified = audit("verify", "--key", old)
+    assert (verified.code, f"{old}, given with --key" in verified.out) == (0, True)
     assert audit("report", "--from", "7d", "--to", "today", "--out", tmp_path / "r.html").code == 0
     assert "Signing key replaced" in (tmp_path / "r.html").read_text(encoding="utf-8")
 

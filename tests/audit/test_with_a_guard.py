@@ -220,7 +220,7 @@ async def test_a_report_on_a_tampered_log_or_an_empty_period_says_so(local_log):
 
     tampered = await local_log.trail.report(by=AUDITOR)
 
-    assert "Agents made 0 calls" in empty.html
+    assert "This report covers 0 calls" in empty.html
     assert "passed verification" in empty.html
     assert "failed verification" in tampered.html
     assert "event 3: was changed" in tampered.html

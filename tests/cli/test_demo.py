@@ -11,6 +11,8 @@ def test_the_demo_runs_unattended_and_leaves_nothing_behind(cli, tmp_path, monke
     assert "Blocked: Agents never delete customers." in shown
     assert "Refunds paid: 1. Customers deleted: 0." in shown
     assert "Verified: all 9 events" in shown
+    rows = shown.split("6. The trail\n")[1].split("\n\n")[0].splitlines()[1:]
+    assert [row.split()[0] for row in rows] == list("012345678")
     assert list(tmp_path.iterdir()) == []
 
 

@@ -53,7 +53,7 @@ def verify_bundle(
         raise ConfigError(
             f"{folder}: is not a bundle. Name the unpacked folder that holds {bundle.EVENTS}"
         )
-    findings = Findings()
+    findings = Findings(since=since)
     try:
         keys = _read_keys(folder)
         findings.check_keys(keys, key)

@@ -41,7 +41,7 @@ def verify_database(
 
     `since` is a checkpoint that the reviewer holds, and `kept` the one in the data folder.
     """
-    findings = Findings()
+    findings = Findings(since=since)
     earlier = _trusted(conn, findings, key, since, kept)
     scan = _Scan(conn, findings, {checkpoint.size for checkpoint in earlier.values()})
     scan.run(progress)

@@ -39,8 +39,12 @@ class Verification(Model):
     unsigned: int
     """Events after the last checkpoint. Nothing vouches for them yet."""
     checkpoint: str | None = None
+    extends: str | None = None
+    """The earlier checkpoint that was given, if the log is proved to extend it."""
     verifier_key: str | None = None
     key_pinned: bool
+    pinned_key: str | None = None
+    """The key that was given. After a handover it is not `verifier_key`."""
     first_bad_index: int | None = None
     problems: list[Problem]
     """The first few, in order of index."""
@@ -60,7 +64,8 @@ class Findings:
     unsigned: int = 0
     head: Checkpoint | None = None
     key: VerifierKey | None = None
-    pinned: bool = False
+    pinned: VerifierKey | None = None
+    since: Checkpoint | None = None
     problems: list[Problem] = field(default_factory=list)
     problem_count: int = 0
     notices: list[str] = field(default_factory=list)
@@ -74,7 +79,7 @@ class Findings:
 
     def check_keys(self, keys: Sequence[LogKey], pinned: VerifierKey | None) -> None:
         """Record a problem unless `pinned` is the log's key or has handed over to it."""
-        self.key, self.pinned = keys[-1].key, pinned is not None
+        self.key, self.pinned = keys[-1].key, pinned
         if pinned is None:
             self.notices.append(
                 "The verifier key was taken on trust from what it verifies. To rule out a log"
@@ -124,8 +129,10 @@ class Findings:
             withheld=self.withheld,
             unsigned=self.unsigned,
             checkpoint=self.head.note if self.head else None,
+            extends=self.since.note if self.since and not self.problems else None,
             verifier_key=str(self.key) if self.key else None,
-            key_pinned=self.pinned,
+            key_pinned=self.pinned is not None,
+            pinned_key=str(self.pinned) if self.pinned else None,
             first_bad_index=next(indexes, None),
             problems=self.problems,
             problem_count=self.problem_count,

@@ -14,8 +14,7 @@ from jinja2 import Environment, StrictUndefined, Template
 from signoff.base.text import counted, visible
 from signoff_audit import queries
 from signoff_audit.access import holders
-from signoff_audit.activity import RISKS, Activity, activity
-from signoff_audit.calls import is_same_for_events
+from signoff_audit.activity import RISKS, Steps
 from signoff_audit.events import Event
 from signoff_audit.filters import DEFAULT_TENANT, person
 from signoff_audit.queries import Progress, Query
@@ -26,10 +25,11 @@ from signoff_audit.verification import Verification
 
 _RISKS = (*RISKS, UNJUDGED)
 _MOST_BARS = 10
+_MOST_COLUMNS = 62
 _MOST_LABELS = 7
 _DAY_SECONDS = 86400
 _ACTIONS = {
-    "load": "New version loaded",
+    "load": "Rules loaded",
     "tighten": "Second policy applied with it",
     "reload-failed": "Broken or missing file",
     "reset": "Missing file reset",
@@ -46,6 +46,18 @@ _ACTIONS = {
     "retention": "Erasure by age",
     "hold": "Legal hold placed",
     "release": "Legal hold released",
+}
+_ENDINGS = {
+    "ok": "succeeded",
+    "error": "failed",
+    "unknown": "may or may not have run",
+    "refused": "{was} refused before running",
+    "connect-required": "needed an account",
+    "blocked": "{was} blocked",
+    "denied": "{was} denied",
+    "amended": "{was} amended",
+    "expired": "expired",
+    "cancelled": "{was} cancelled",
 }
 _PERCENTILES = {"median": 0.5, "nine_in_ten": 0.9, "longest": 1.0}
 _WAITS = {
@@ -75,7 +87,8 @@ def render_report(
     progress: Progress | None = None,
 ) -> str:
     """Report on the matches among the log's first `size` events."""
-    summary = Summary.of(conn, query, queries.period(conn, query, before=size), progress)
+    steps = Steps.of(conn, query, _MOST_COLUMNS)
+    summary = Summary.of(conn, query, queries.period(conn, query, before=size), steps, progress)
     filters = query.filters()
     tenants = [tenant or DEFAULT_TENANT for tenant in filters.pop("tenant", ())]
     # Rules concern every tenant, and a report on some is for handing to them.
@@ -83,7 +96,7 @@ def render_report(
     calls = summary.by_risk
     risks = [risk for risk in _RISKS if calls[risk]]
     waits = sorted(wait / 1000 for wait in summary.waits_ms)
-    top, columns = _columns(activity(conn, query, most_buckets=62))
+    top, columns = _columns(steps, summary.by_step)
     pieces = _template().generate(
         summary=summary,
         period=_period(query),
@@ -95,9 +108,10 @@ def render_report(
         author=author,
         made=datetime.now(UTC).isoformat(),
         verification=verification,
+        endings=_endings(summary.by_outcome),
         risks=risks,
         top=top,
-        columns=columns if is_same_for_events(query) else [],
+        columns=columns,
         by_risk=[_bar(risk, {risk: calls[risk]}, max(calls.values())) for risk in risks],
         by_toolkit=_bars(summary.by_toolkit.items()),
         by_principal=_bars((person(*who), n) for who, n in summary.by_principal.items()),
@@ -128,6 +142,13 @@ def _template() -> Template:
     return environment.from_string(source)
 
 
+def _endings(counts: Counter[str]) -> list[str]:
+    """How many calls ended in each way. The numbers add up to all calls."""
+    told = [(counts[ending], words) for ending, words in _ENDINGS.items()]
+    told.append((counts.total() - sum(n for n, _ in told), "had not ended when this was written"))
+    return [f"{n:,} {words}".format(was="was" if n == 1 else "were") for n, words in told if n]
+
+
 def _percentile(ordered: Sequence[float], fraction: float) -> float:
     return ordered[ceil(fraction * len(ordered)) - 1]
 
@@ -151,21 +172,19 @@ def _wait_bars(waits: Sequence[float]) -> list[Bar]:
     return [_bar(name, {"wait": counts[name]}, max(counts.values(), default=1)) for name in _WAITS]
 
 
-def _columns(chart: Activity) -> tuple[int, list[Bar]]:
-    """The top of the axis, a round and even number, and a column for each bucket."""
-    tallest = max(2, *(bucket.calls for bucket in chart.buckets))
+def _columns(steps: Steps, counts: Mapping[int, Counter[str]]) -> tuple[int, list[Bar]]:
+    """The top of the axis, a round and even number, and a column for each step."""
+    tallest = max([2, *(each.total() for each in counts.values())])
     unit = max(2, 10 ** int(log10(tallest)) // 5)
     top = ceil(tallest / unit) * unit
-    every = ceil(len(chart.buckets) / _MOST_LABELS)
-    is_long = chart.step_seconds * len(chart.buckets) > _DAY_SECONDS
+    every, seconds = ceil(len(steps.starts) / _MOST_LABELS), steps.length.total_seconds()
+    is_long = seconds * len(steps.starts) > _DAY_SECONDS
     columns = []
-    for number, bucket in enumerate(chart.buckets):
-        day, clock = f"{bucket.start.day} {bucket.start:%b}", f"{bucket.start:%H:%M}"
-        label = (
-            day if chart.step_seconds >= _DAY_SECONDS else f"{day} {clock}" if is_long else clock
-        )
-        counts = bucket.by_risk | {UNJUDGED: bucket.calls - sum(bucket.by_risk.values())}
-        columns.append(_bar("" if number % every else label, counts, top))
+    for number, start in enumerate(steps.starts):
+        day, clock = f"{start.day} {start:%b}", f"{start:%H:%M}"
+        label = day if seconds >= _DAY_SECONDS else f"{day} {clock}" if is_long else clock
+        by_risk = {risk: counts[number][risk] for risk in _RISKS if number in counts}
+        columns.append(_bar("" if number % every else label, by_risk, top))
     return top, columns
 
 

@@ -32,6 +32,20 @@ app.add_typer(audit_review.app)
 _PAGE = 1000
 _PAGE_WITH_PAYLOADS = 50
 _LONGEST_TABLE = 100_000
+_DOCUMENTS = (
+    ".pdf",
+    ".doc",
+    ".docx",
+    ".odt",
+    ".rtf",
+    ".xls",
+    ".xlsx",
+    ".ods",
+    ".md",
+    ".txt",
+    ".json",
+)
+"""Endings of names that promise a format which neither a report nor a bundle has."""
 
 WithPayloads = Annotated[
     bool, typer.Option("--payloads", help="Include arguments, outputs and comments.")
@@ -214,6 +228,11 @@ def export(
 
     since = read_checkpoint(extends).note if extends else None
     suffix = out.suffix.lower()
+    if format is None and suffix in _DOCUMENTS:
+        raise ConfigError(
+            f"{out}: an export cannot be {suffix}. Name a .csv or .jsonl file,"
+            " or a folder for a bundle"
+        )
     chosen = format or ("csv" if suffix == ".csv" else "jsonl" if suffix == ".jsonl" else "bundle")
     with progress_bar("Exporting") as progress:
         result = with_trail(
@@ -246,11 +265,15 @@ def report(
     end: To = None,
     tenant: Tenants = None,
     out: Annotated[
-        Path | None, typer.Option(help="The file to write. Without it, a pipe gets the page.")
+        Path | None, typer.Option(help="The HTML file to write. Without it, a pipe gets the page.")
     ] = None,
 ) -> None:
     """Write a printable HTML report on a period. Exits 1 if the log fails verification."""
-
+    if out and out.suffix.lower() in (*_DOCUMENTS, ".csv", ".jsonl"):
+        raise ConfigError(
+            f"The report is HTML, so name it {out.with_suffix('.html')}. For a PDF, open that in a"
+            " browser and print it to one"
+        )
     query = make_query(start, end, tenant=tenant)
     with progress_bar("Verifying, then counting") as progress:
         made = with_trail(

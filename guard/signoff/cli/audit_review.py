@@ -38,7 +38,7 @@ _HEADERS = ("EVENT", "TIME (UTC)", "TENANT", "PRINCIPAL", "TOOL", "RISK", "OUTCO
 def _print_calls(calls: Sequence["Call"]) -> None:
     def cells(call: "Call") -> list[object]:
         who = [call.tenant or DEFAULT_TENANT, call.principal]
-        what = [call.tool, call.risk, call.outcome, audit_text.people_of(call)]
+        what = [call.tool, call.risk, audit_text.outcome_of(call), audit_text.people_of(call)]
         return [call.index, time_text(call.at), *who, *what]
 
     audit_text.print_lines(_HEADERS, map(cells, calls)) if calls else common.say("No calls match.")

@@ -51,7 +51,7 @@ def time_text(at: str) -> str:
 
 def result_of(event: "Event") -> str:
     """What an event amounts to, in a few words."""
-    from signoff_audit.accounts import people_in
+    from signoff_audit.accounts import parts_of, people_in
 
     detail, people = event.detail, ", ".join(event.approvers)
     if event.kind == "approval":
@@ -71,26 +71,20 @@ def result_of(event: "Event") -> str:
     return str(detail.get("format") or detail.get("action", ""))
 
 
-def parts_of(people: dict[str, list[str]]) -> list[str]:
-    """Each role with those who had it, as in `approved by bob`."""
-    from signoff_audit.accounts import ROLES
-
-    return [f"{ROLES[role]} {', '.join(names)}" for role, names in people.items()]
-
-
 def people_of(call: "Call") -> str:
     """Who had which part in a call."""
-    from signoff_audit.accounts import SELF_APPROVED
+    from signoff_audit.accounts import parts_in
 
-    nobody = {"Nobody": ["approved by nobody"], "Policy alone": ["policy alone"]}
-    parts = [*nobody.get(call.without_people or "", ()), *parts_of(call.people())]
-    if call.self_approved:
-        parts.append(SELF_APPROVED)
-    if call.amended_to:
-        parts.append(f"replaced by {call.amended_to}")
-    if call.amends:
-        parts.append(f"amends {call.amends}")
-    return "; ".join(parts)
+    return "; ".join(parts_in(call))
+
+
+def outcome_of(call: "Call", *, with_cause: bool = False) -> str:
+    """How a call ended. A refusal always comes with its cause."""
+    from signoff_audit.accounts import REFUSED, ending_of
+
+    ending = ending_of(call)
+    has_cause = (with_cause or ending == REFUSED) and call.cause not in (None, ending)
+    return f"{ending} ({call.cause})" if has_cause else ending
 
 
 def _cells(event: "Event") -> list[Any]:
@@ -172,9 +166,7 @@ def _print_request(events: Sequence["Event"], call: "Call") -> None:
             "Intent": payload.get("intent"),
             "Preview": payload.get("preview"),
             "Arguments": "(erased)" if first.is_erased else _excerpt(payload, "args"),
-            "Outcome": f"{call.outcome} ({call.cause})"
-            if call.cause not in (None, call.outcome)
-            else call.outcome,
+            "Outcome": outcome_of(call, with_cause=True),
             "People": people_of(call),
         }
     )
@@ -217,6 +209,21 @@ def _everything(event: "Event") -> dict[str, Any]:
     return known | event.detail | (event.payload or {})
 
 
+def _checkpoint_text(note: str | None) -> str | None:
+    if not note:
+        return None
+    size, root = note.split("\n")[1:3]
+    return f"{counted(int(size), 'event')}, root {root}"
+
+
+def _pin_text(result: "Verification") -> str | None:
+    if not (result.ok and result.key_pinned):
+        return None
+    if result.pinned_key == result.verifier_key:
+        return "yes: this is the key given with --key"
+    return f"yes: {result.pinned_key or 'the key'}, given with --key, vouches for this one"
+
+
 def print_verification(result: "Verification") -> None:
     """Print whether the log verified, with any problems and notices."""
     if result.ok:
@@ -229,16 +236,18 @@ def print_verification(result: "Verification") -> None:
             print(_shown(f"  - {problem}"))
         if more := result.problem_count - len(result.problems):
             common.say(f"  - and {more:,} more")
-    origin, size, root = result.checkpoint.split("\n")[:3] if result.checkpoint else ("", "", "")
     erased = f", {result.erased:,} erased on record" if result.erased else ""
     erased += f", {result.withheld:,} withheld" if result.withheld else ""
     common.say()
     common.print_fields(
         {
-            "Log": origin,
+            "Log": (result.checkpoint or "").partition("\n")[0],
             "Covers": _SCOPES[result.scope] if result.ok else None,
-            "Checkpoint": root and f"{counted(int(size), 'event')}, root {root}",
+            "Checkpoint": _checkpoint_text(result.checkpoint),
+            "Extends": result.extends
+            and f"the earlier checkpoint of {_checkpoint_text(result.extends)}",
             "Key": result.verifier_key,
+            "Pinned": _pin_text(result),
             "Payloads": f"{result.payloads:,} intact{erased}",
         }
     )

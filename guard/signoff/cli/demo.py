@@ -46,6 +46,7 @@ def demo(
 
 # Named, so that SIGNOFF_DATABASE_URL cannot send the demo's calls to a real log.
 _DATABASE = "sqlite:///data/signoff.db"
+_RESULTS = ("decision", "state", "action")
 
 
 async def _serve_console(folder: Path, books: "Books", port: int, browser: bool) -> None:
@@ -121,12 +122,11 @@ def _show_trail(guard: "BlockingGuard") -> None:
     _heading("6. The trail")
     rows = [
         (
-            *(event.index, event.kind, event.subject, event.detail["toolkit"], event.tool),
-            event.outcome or event.detail.get("decision") or event.detail.get("state"),
+            *(event.index, event.kind, event.subject, event.detail.get("toolkit"), event.tool),
+            event.outcome or next(filter(None, map(event.detail.get, _RESULTS)), None),
             ", ".join(event.approvers),
         )
         for event in guard.audit.events()
-        if event.tool
     ]
     common.print_table(("#", "KIND", "FOR", "TOOLKIT", "TOOL", "RESULT", "BY"), rows)
     head = guard.audit.checkpoint()

@@ -14,7 +14,7 @@ from signoff.server.access import Auditor, LogAuditor, TheGuard
 from signoff.server.api.parameters import Index
 from signoff.server.downloads import export_response
 from signoff.server.queries import FILTERS, AuditQuery, query_of
-from signoff_audit.accounts import ROLES, people_in
+from signoff_audit.accounts import ROLES, ending_of, people_in
 from signoff_audit.calls import is_same_for_events
 from signoff_audit.errors import LogDamaged
 from signoff_audit.exports import Format, Per
@@ -29,6 +29,7 @@ PAGE = 50
 
 _WORDS = {
     "roles": ROLES,
+    "ending_of": ending_of,
     "people_in": people_in,
     "default_tenant": DEFAULT_TENANT,
     "choices": CHOICES,

@@ -9,8 +9,9 @@ from signoff_audit.activity import Activity, Bucket
 
 SERIES = {
     "ok": "Ran",
-    "blocked": "Blocked",
-    "error": "Failed or unknown",
+    "blocked": "Blocked, denied, expired or cancelled",
+    "amended": "Amended",
+    "error": "Failed, refused or unknown",
     "connect-required": "No account",
 }
 
