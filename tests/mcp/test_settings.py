@@ -7,6 +7,7 @@ import pytest
 from signoff_connectors.errors import ConfigError
 from signoff_connectors.files import to_model
 from signoff_connectors.mcp import McpConnector, McpServer
+from signoff_connectors.mcp.credentials import is_secret_name
 from signoff_connectors.mcp.endpoint import Endpoint
 
 
@@ -96,3 +97,8 @@ def test_pointing_elsewhere_changes_the_target(monkeypatch, entry, variable, pat
     assert staging.target != production.target
     assert staging.secrets <= {"hunter2"}
     assert "hunter2" not in staging.target
+
+
+@pytest.mark.parametrize("name", ["apiKey", "githubPAT", "sendJWTAs"])
+def test_a_name_in_camel_case_can_say_that_it_holds_a_secret(name):
+    assert is_secret_name(name)

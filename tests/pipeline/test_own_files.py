@@ -37,6 +37,7 @@ BLOCKED = [
     ("move_file", {"source": ".vendo", "destination": "plain"}),
     ("move_file", {"source": "ROOT", "destination": "/elsewhere"}),
     ("delete_directory", {"path": "."}),
+    ("delete_all", {"URIs": ["."]}),
     ("copy", {"a": ".vendo", "b": "plain"}),
 ]
 ALLOWED = [

@@ -65,6 +65,7 @@ _Found = tuple[int, Credential]
 
 
 def _words(name: str) -> list[str]:
+    # Capitals take no plural here, as they do in a tool's name: that would lose `JWT` in `JWTAs`.
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 

@@ -11,6 +11,8 @@ _BLANK = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
     "\U000e0100-\U000e01ef]"
 )
+# In order: "URLs", "Word" or "word", "WORD".
+_WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _PRINTABLE_ASCII = bytes(range(0x20, 0x7F))
 _JOINER = re.compile("[\u200c\u200d\ufe0e\ufe0f]")
 # Where such a character is plain spelling: in an emoji, in Persian, and in the scripts of India.
@@ -59,6 +61,11 @@ def texts_in(value: object) -> Iterator[str]:
             yield from texts_in(item)
     elif value is not None:
         yield str(value)
+
+
+def words_in(name: str) -> list[str]:
+    """The words of a name in any case style, as written: `fileURLs` has `file` and `URLs`."""
+    return _WORD.findall(name)
 
 
 def name_fault(name: str) -> str | None:

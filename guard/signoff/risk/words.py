@@ -1,10 +1,10 @@
 """From a name in any case style to its words, and from a word to the verb that it may be."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+from signoff.base.text import words_in
 from signoff.risk.patterns import PHRASES, VERBS, Verb, word_list
 
 CONJUNCTIONS = word_list("words", "conjunctions")
@@ -19,13 +19,10 @@ _ENDINGS = word_list("glue", "endings")
 _PIECES = _GLUED_VERBS | CONJUNCTIONS | NOUNS | {f"{noun}s" for noun in NOUNS}
 _LONGEST_GLUED = 40
 
-# In order: "URLs", "Word" or "word", "WORD".
-_WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-
 
 def split_words(name: str) -> list[str]:
     """`getAPIKey`, `GET_API_KEY` and `get-apikey` all give `get` and `apikey`."""
-    words = [piece for word in _WORD.findall(name) for piece in _unglue(word.lower())]
+    words = [piece for word in words_in(name) for piece in _unglue(word.lower())]
     while words and words[-1] in _FILLERS:
         words.pop()
     return list(_join_phrases(words))

@@ -1,10 +1,9 @@
 """What the names of a tool and of its arguments say about the paths that it is given."""
 
-import re
 from enum import Enum, auto
 from functools import lru_cache
 
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+from signoff.base.text import words_in
 
 _PATHS = {
     *("path", "file", "filename", "filepath", "pathname", "dir", "directory", "directories"),
@@ -72,4 +71,4 @@ def use_of(tool: str, is_read: bool) -> Use:
 
 
 def _words(name: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(name)]
+    return [word.lower() for word in words_in(name)]
