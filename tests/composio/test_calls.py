@@ -8,8 +8,10 @@ import pytest
 from signoff import Guard, Principal, RunContext, ToolCall
 from signoff_audit.queries import Query
 from signoff_connectors import composio_connector
+from signoff_connectors.composio.uploads import local_files
 from signoff_connectors.errors import SignoffError
 from tests.composio.standin import KEY, VERSION, error, rate_limit, tool
+from tests.support.references import BROKEN, SOUND, holding
 from tests.support.standin import DROP, HANG, Reply
 
 ALICE = RunContext(principal=Principal(subject="alice"))
@@ -250,6 +252,13 @@ async def test_a_local_path_in_place_of_an_upload_is_refused_clearly(guard, comp
             f'"{place}" takes a file that is already' in (await guard.call(call, ALICE)).to_text()
         )
     await approve(guard, ToolCall(tool=SEND.tool, args={"file": uploaded, "body": "/ is a slash"}))
+
+
+@pytest.mark.parametrize("reference", SOUND + BROKEN)
+def test_an_upload_is_found_behind_a_reference(reference):
+    schema = holding({"file_uploadable": True}) | {"properties": {"file": {"$ref": reference}}}
+    found = list(local_files({"file": "~/a.pdf"}, schema, schema))
+    assert found == (["file"] if reference in SOUND else [])
 
 
 async def test_explaining_makes_no_account_and_names_none(guard, composio):

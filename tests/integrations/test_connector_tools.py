@@ -14,6 +14,7 @@ from signoff_connectors import FunctionConnector
 from tests.integrations import claude_cli
 from tests.integrations.drivers.base import DRIVERS, driver_class
 from tests.support import needs
+from tests.support.references import BROKEN, SOUND, holding
 
 PNG = (
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJ"
@@ -113,6 +114,12 @@ def test_a_schema_is_offered_as_one_object_that_names_every_argument(schema, arg
     assert offered.keys() <= {"type", "properties", "required", "$defs"}
     assert offered["type"] == "object" and offered["properties"].keys() >= args.keys()
     assert offered.get("required") == required
+
+
+@pytest.mark.parametrize("reference", SOUND + BROKEN)
+def test_the_arguments_behind_a_reference_are_offered(reference):
+    offered = portable(holding(by("id", "id")) | {"$ref": reference})
+    assert list(offered["properties"]) == (["kind", "id"] if reference in SOUND else [])
 
 
 async def test_definitions_are_what_providers_accept_or_an_error_says_why(tmp_path):

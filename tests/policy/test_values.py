@@ -5,8 +5,10 @@ from datetime import date
 import pytest
 
 from signoff.policy import Policy
+from signoff.policy.shapes import Shape
 from signoff_connectors.contract import Principal
 from tests.support.policies import CALLS, forbidding, request, result, tool
+from tests.support.references import BROKEN, SOUND, holding
 
 INTEGER, NUMBER, TEXT, NULL = ({"type": name} for name in ("integer", "number", "string", "null"))
 OVER_100 = "context.input.x > 100"
@@ -121,6 +123,12 @@ def test_without_a_schema_the_value_decides():
 def test_types_are_found_through_any_form_of_schema(schema, condition, small, large):
     assert judged(condition, small, schema) == 0
     assert judged(condition, large, schema) == "blocked"
+
+
+@pytest.mark.parametrize("reference", SOUND + BROKEN)
+def test_a_type_is_found_behind_a_reference(reference):
+    shape = Shape.of(holding(INTEGER) | {"properties": {"x": {"$ref": reference}}})
+    assert shape.field("x").types == ({"integer"} if reference in SOUND else set())
 
 
 def test_facts_are_typed_by_their_own_schema():

@@ -14,6 +14,7 @@ from signoff.risk.patterns import VERBS
 from signoff.risk.words import NOUNS
 from signoff_connectors.contract import ToolDescriptor
 from signoff_overrides import Overrides
+from tests.support.references import BROKEN, SOUND, holding
 
 
 def graded(name, **properties):
@@ -94,6 +95,23 @@ def test_the_riskiest_choice_of_a_selector_counts(method):
         "destructive",
         'its parameter "method" offers "delete"',
     )
+
+
+@pytest.mark.parametrize("reference", SOUND + BROKEN)
+def test_choices_and_addresses_are_found_behind_a_reference(reference):
+    def taking(target):
+        schema = holding(target) | {"properties": {"method": {"$ref": reference}}}
+        return grade(
+            ToolDescriptor(name="note_read", input_schema=schema), Overrides(), connector="a"
+        )
+
+    assert taking({"enum": ["delete"]}).risk == ("destructive" if reference in SOUND else "read")
+    assert taking({"format": "uri"}).chooses_host is (reference in SOUND)
+
+
+@pytest.mark.parametrize("name", ["fileURLs", "baseURL", "linkA"])
+def test_an_address_is_known_by_its_name_in_camel_case(name):
+    assert graded("note_read", **{name: {}}).chooses_host
 
 
 def test_a_selector_that_offers_only_reads_leaves_a_read():

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from signoff_connectors.contract import Json
+from signoff_connectors.schemas import referenced
 
 _LOCAL_PATH = re.compile(r"[/~\\]|\.\.?[/\\]|[A-Za-z]:[/\\]|file:")
 
@@ -37,8 +38,7 @@ def _choices(schema: Any, root: Json, above: tuple[int, ...]) -> Iterator[Json]:
     if not isinstance(schema, dict) or id(schema) in above:
         return
     yield schema
-    table, _, name = str(schema.get("$ref")).removeprefix("#/").partition("/")
-    parts = [root[table].get(name)] if isinstance(root.get(table), dict) else []
+    parts = [referenced(schema, root)]
     for keyword in ("allOf", "anyOf", "oneOf"):
         parts += schema[keyword] if isinstance(schema.get(keyword), list) else []
     for part in parts:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from signoff_connectors.contract import Json
+from signoff_connectors.schemas import referenced
 
 _COMBINATIONS = ("allOf", "anyOf", "oneOf")
 _NOT_AT_THE_TOP = (*_COMBINATIONS, "$ref", "enum", "const", "not", "if", "then", "else")
@@ -39,7 +40,7 @@ def _fields(
         return {}, []
     own = {name: [field] for name, field in _typed(part.get("properties"), dict).items()}
     properties, required = dict(own), list(_typed(part.get("required"), list))
-    groups = [[each] for each in (_target(part, root), *_typed(part.get("allOf"), list))]
+    groups = [[each] for each in (referenced(part, root), *_typed(part.get("allOf"), list))]
     groups += [_typed(part.get(keyword), list) for keyword in ("anyOf", "oneOf")]
     for group in filter(None, groups):
         found = [_fields(each, root, (*above, id(part))) for each in group]
@@ -49,11 +50,6 @@ def _fields(
                 known = properties.setdefault(name, [])
                 known += [choice for choice in choices if choice not in known]
     return properties, list(dict.fromkeys(name for name in required if isinstance(name, str)))
-
-
-def _target(part: Json, root: Json) -> Any:
-    table, _, name = str(part.get("$ref", "")).removeprefix("#/").partition("/")
-    return _typed(root.get(table), dict).get(name)
 
 
 def _with_items(part: Any) -> Any:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
-from urllib.parse import unquote
 
 from signoff.base.patterns import matches
 from signoff_connectors.contract import Json
@@ -119,7 +118,11 @@ class Shape:
             part = waiting.pop()
             if isinstance(part, dict) and id(part) not in parts:
                 parts[id(part)] = part
-                waiting.append(_resolve(self._root, part.get("$ref")))
+                if "$ref" in part:
+                    # Imported here, since listing the inbox does without it.
+                    from signoff_connectors.schemas import referenced
+
+                    waiting.append(referenced(part, self._root))
                 for keyword in ("allOf", "anyOf", "oneOf", "then", "else"):
                     waiting.extend(_listed(part.get(keyword)))
         shape = Shape(list(parts.values()), self._root, self._family)
@@ -159,19 +162,6 @@ def _element(part: Json, position: int) -> Any:
     if position < len(leading):
         return leading[position]
     return part.get("additionalItems" if isinstance(part.get("items"), list) else "items")
-
-
-def _resolve(root: Any, reference: Any) -> Any:
-    if not isinstance(reference, str) or not (reference == "#" or reference.startswith("#/")):
-        return None
-    found = root
-    for step in unquote(reference).split("/")[1:]:
-        if isinstance(found, list):
-            found = {str(position): item for position, item in enumerate(found)}
-        if not isinstance(found, dict):
-            return None
-        found = found.get(step.replace("~1", "/").replace("~0", "~"))
-    return found
 
 
 UNTYPED = Shape.of(None)

@@ -4,9 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from signoff.base.text import words_in
 from signoff.risk.patterns import word_list
 from signoff.risk.slugs import Guess, read_slug, strictest
 from signoff_connectors.contract import Json
+from signoff_connectors.schemas import referenced
 
 _CODE = word_list("parameters", "code")
 _SELECTORS = word_list("parameters", "selectors")
@@ -92,8 +94,8 @@ def _types(schema: Json) -> list[Any]:
 
 
 def words_of(name: str) -> list[str]:
-    """The words of a parameter's name, in lower case."""
-    return [word.lower() for word in re.findall(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+", name)]
+    """The words of a parameter's name, in lower case, without a lone capital as in `pathA`."""
+    return [word.lower() for word in words_in(name) if len(word) > 1 or word.islower()]
 
 
 def _read_choices(parameter: str, choices: list[str]) -> list[Guess]:
@@ -121,8 +123,6 @@ def _choices(schema: Any, root: Json) -> list[str]:
 
 
 def _resolve(schema: Any, root: Json) -> Json:
-    if isinstance(schema, dict) and isinstance(reference := schema.get("$ref"), str):
-        schema = root
-        for key in reference.split("/")[1:]:
-            schema = schema.get(key) if isinstance(schema, dict) else None
+    if isinstance(schema, dict) and isinstance(schema.get("$ref"), str):
+        schema = referenced(schema, root)
     return schema if isinstance(schema, dict) else {}
