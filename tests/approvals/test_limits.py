@@ -2,7 +2,10 @@ import asyncio
 
 import pytest
 
-from signoff import Principal, RunContext, ToolCall
+from signoff import Principal, RunContext, ToolCall, ToolDescriptor
+from signoff.model.limits import Limit
+from signoff.risk import grade
+from signoff_overrides import Overrides
 from tests.support.billing import ALICE, ALLOW_ALL, BOB, needing, refund
 
 DAILY = {"sum": "amount", "max": 100, "window": "1d", "tools": ["billing_ref*"]}
@@ -24,6 +27,11 @@ async def test_ten_refunds_of_99_on_two_replicas_cannot_slip_under_100(shop):
     asks = [outcome for outcome in outcomes if outcome.status == "pending-approval"]
     assert len(asks) == 9
     assert "100 in total amount per principal in 1d" in asks[0].reason
+
+
+def test_a_limit_covers_the_tool_that_it_names_though_the_name_looks_like_a_pattern():
+    tool = grade(ToolDescriptor(name="pay[eu]"), Overrides(), connector="a")
+    assert Limit(count="calls", max=1, per="run", tools=["pay[eu]"]).covers(tool)
 
 
 async def test_the_window_slides_and_each_principal_has_their_own(shop, skip_ahead):

@@ -5,13 +5,12 @@ import sys
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from datetime import timedelta
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
 from signoff.base import clock
-from signoff.base.text import counted
+from signoff.base.text import counted, matches
 from signoff.cli.resetting import lost_files
 from signoff.config.auth import OidcSettings, is_loopback
 from signoff.config.project import Project
@@ -40,6 +39,7 @@ from signoff_connectors.names import shortened
 from signoff_overrides import Overrides, read_overrides
 
 _EXPIRY_NOTICE = timedelta(days=7)
+_MOST_NAMED = 5
 
 
 class Finding(Model):
@@ -189,7 +189,7 @@ def _lets_data_out(policy: Policy) -> bool:
 def _limit_faults(limit: Limit, tools: Sequence[GradedTool]) -> Iterator[str]:
     names = [tool.name for tool in tools]
     for pattern in limit.tools:
-        if not any(fnmatchcase(name, pattern) for name in names):
+        if not any(matches(name, pattern) for name in names):
             yield f'names "{pattern}", which matches no tool.{suggestion(pattern, names)}'
     argument = (limit.sum or "facts").partition(".")[0]
     for tool in filter(limit.covers, tools):
@@ -293,6 +293,6 @@ async def _replicas(guard: Guard) -> AsyncIterator[Finding]:
             yield _error("replicas", f"{replica.name} could not reload {file}, and runs an old one")
 
 
-def _some(names: Sequence[str], most: int = 5) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more

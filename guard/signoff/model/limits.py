@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Context, Decimal, InvalidOperation
-from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
 from signoff.base.digests import digest
+from signoff.base.text import matches
 from signoff.model.tool import GradedTool
 from signoff_connectors.contract import Json, Model, RunContext
 from signoff_connectors.durations import Duration, format_duration
@@ -55,7 +55,7 @@ class Limit(Model):
         """Whether calls to this tool count towards the limit. A sum takes a read only by name."""
         if self.count != "calls" and tool.risk == "read":
             return bool(self.sum) and tool.name in self.tools
-        return not self.tools or any(fnmatchcase(tool.name, name) for name in self.tools)
+        return not self.tools or any(matches(tool.name, name) for name in self.tools)
 
     def __str__(self) -> str:
         amount = f"{self.max:f} {self.count}" if self.count else f"{self.max:f} in total {self.sum}"
