@@ -1,8 +1,22 @@
 """Filters as people type them, in a command or an address."""
 
 from collections.abc import Iterable
+from typing import Literal, get_args
 
 from signoff_connectors.errors import ConfigError
+
+Kind = Literal[
+    "tool-call",
+    "policy-decision",
+    "approval",
+    "send",
+    "settlement",
+    "question",
+    "config",
+    "auth",
+    "export",
+    "erasure",
+]
 
 DEFAULT_TENANT = "(default)"
 """How to show and type the tenant that has no name, since an empty field is no filter."""
@@ -16,10 +30,7 @@ CALL_OUTCOMES = (*STOPPED, "unknown", "approved", "running")
 CHOICES = {
     "risk": ("read", "write", "destructive", "ungraded"),
     "outcome": ("ok", "error", "blocked", "pending-approval", "connect-required", *CALL_OUTCOMES),
-    "kind": (
-        *("tool-call", "policy-decision", "approval", "send", "settlement", "question"),
-        *("config", "auth", "export", "erasure"),
-    ),
+    "kind": get_args(Kind),
 }
 
 

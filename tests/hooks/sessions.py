@@ -17,8 +17,8 @@ SHELLS = {"claude-code": "Bash", "codex": "Bash", "gemini": "run_shell_command",
 
 
 @asynccontextmanager
-async def resident(folder, **options):
-    made = Resident(folder, **options)
+async def resident(folder):
+    made = Resident(folder)
     serving = asyncio.create_task(made.serve())
     while not (folder / "data" / hook.SOCKET).exists():
         assert not serving.done(), serving.result()

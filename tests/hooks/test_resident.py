@@ -86,7 +86,8 @@ async def test_a_guard_that_is_out_of_date_leaves_without_answering(
 
 async def test_an_idle_guard_leaves(folder, home, monkeypatch):
     monkeypatch.chdir(home)
-    async with sessions.resident(folder, idle_seconds=0.3) as serving:
+    monkeypatch.setattr(resident, "IDLE_SECONDS", 0.3)
+    async with sessions.resident(folder) as serving:
         await asyncio.wait_for(asyncio.shield(serving), 60)
     assert not (folder / "data" / hook.SOCKET).exists()
 

@@ -9,6 +9,9 @@ from signoff_connectors.names import name_start
 Kind = Literal["resources", "prompts"]
 KINDS: tuple[Kind, ...] = ("resources", "prompts")
 
+RESOURCE_NOT_FOUND = -32002
+"""The error code of older versions of MCP. The SDK has no name for it."""
+
 _TEXT = {"type": "string"}
 _READERS: dict[Kind, tuple[str, str, Json]] = {
     "resources": ("read_resource", "Read a resource", {"uri": _TEXT}),

@@ -15,14 +15,13 @@ from pydantic import ValidationError
 from signoff_connectors.contract import Json, ToolOutcome
 from signoff_connectors.errors import NotExecuted
 from signoff_connectors.mcp.pages import every_page
-from signoff_connectors.mcp.readers import Kind
+from signoff_connectors.mcp.readers import RESOURCE_NOT_FOUND, Kind
 from signoff_connectors.mcp.session import Session
 from signoff_connectors.mcp.translate import error_outcome, result_outcome
 
 Listed = Literal["resources", "resource_templates", "prompts"]
 
 _REWATCH_SECONDS = 5
-_RESOURCE_NOT_FOUND = -32002
 _OF_THE_EXCHANGE = {"result_type", "ttl_ms", "cache_scope"}
 
 
@@ -62,7 +61,7 @@ async def read(session: Session, kind: Kind, args: Json) -> ToolOutcome:
     except ValidationError:
         return ToolOutcome.failure("server-error", "The server's answer is not valid MCP.")
     except MCPError as error:
-        if error.code not in (_RESOURCE_NOT_FOUND, types.INVALID_PARAMS):
+        if error.code not in (RESOURCE_NOT_FOUND, types.INVALID_PARAMS):
             return error_outcome(error, str(error))
         code = "resource-not-found" if kind == "resources" else "invalid-arguments"
         return ToolOutcome.failure(code, str(error))

@@ -30,6 +30,7 @@ def _as_text(value: object) -> object:
 
 
 Text = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | float | bool)]
+Scope = Annotated[str, Field(pattern=r"^[!#-\[\]-~]+$")]
 
 
 class McpOAuth(Model):
@@ -38,7 +39,7 @@ class McpOAuth(Model):
     issuer: str | None = None
     client_id: str | None = None
     client_secret: str | None = Field(default=None, repr=False)
-    scopes: list[Annotated[str, Field(pattern=r"^[!#-\[\]-~]+$")]] | None = None
+    scopes: list[Scope] | None = None
     """In place of those that the server suggests."""
     callback_port: int | None = Field(default=None, ge=1, le=65535)
     """Where `signoff login` listens. The default is any free port."""

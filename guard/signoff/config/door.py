@@ -12,6 +12,7 @@ from signoff_connectors.contract import Model
 from signoff_connectors.durations import format_duration, parse_duration
 from signoff_connectors.errors import ConfigError
 from signoff_connectors.files import expand_env
+from signoff_connectors.mcp.settings import Scope
 
 _DOMAINS = {
     "Okta": (".okta.com", ".oktapreview.com", ".okta-emea.com", ".okta-gov.com"),
@@ -41,7 +42,6 @@ WaitTime = Annotated[
     PlainValidator(_parse_hold, json_schema_input_type=str | float),
     PlainSerializer(format_duration, return_type=str),
 ]
-Scope = Annotated[str, Field(pattern=r"^[!#-\[\]-~]+$")]
 
 
 class OAuthSettings(ClaimSettings):

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from signoff.base.text import matches
 from signoff.model.tool import Grade
+from signoff_audit.filters import Kind
 from signoff_connectors.contract import Model, Status
 from signoff_connectors.durations import Duration, format_duration
 from signoff_connectors.files import ENV_REFERENCE, suggestion
@@ -17,18 +18,6 @@ from signoff_connectors.files import ENV_REFERENCE, suggestion
 T = TypeVar("T")
 
 Topic = Literal["approvals", "expiries", "unknown-outcomes", "tool-changes"]
-Kind = Literal[
-    "policy-decision",
-    "approval",
-    "send",
-    "tool-call",
-    "settlement",
-    "question",
-    "config",
-    "auth",
-    "export",
-    "erasure",
-]
 
 
 def _only_a_reference(text: str) -> str:

@@ -25,10 +25,10 @@ from signoff.server.tracing import traced
 from signoff_connectors.contract import Json, ToolCall, ToolOutcome
 from signoff_connectors.errors import SignoffError
 from signoff_connectors.mcp.connector import mcp_servers
-from signoff_connectors.mcp.readers import KINDS, Kind
+from signoff_connectors.mcp.readers import KINDS, RESOURCE_NOT_FOUND, Kind
 
-_UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
-_RESOURCE_NOT_FOUND = -32002
+UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
+
 _MOST_WATCHES = 256
 _CHANGES: dict[Kind, ServerEvent] = {
     "resources": ResourcesListChanged(),
@@ -92,15 +92,15 @@ class Readings:
 
     async def _list_resources(self, request: Request, _: object) -> Json:
         listed = await self._guard.resources.list(self._caller_of(request).ctx)
-        return {"resources": listed, **_UNCACHED, "resultType": "complete"}
+        return {"resources": listed, **UNCACHED, "resultType": "complete"}
 
     async def _list_templates(self, request: Request, _: object) -> Json:
         listed = await self._guard.resources.templates(self._caller_of(request).ctx)
-        return {"resourceTemplates": listed, **_UNCACHED, "resultType": "complete"}
+        return {"resourceTemplates": listed, **UNCACHED, "resultType": "complete"}
 
     async def _list_prompts(self, request: Request, _: object) -> Json:
         listed = await self._guard.prompts.list(self._caller_of(request).ctx)
-        return {"prompts": listed, **_UNCACHED, "resultType": "complete"}
+        return {"prompts": listed, **UNCACHED, "resultType": "complete"}
 
     async def _complete(self, request: Request, params: types.CompleteRequestParams) -> Json:
         owner = self._guard.prompts if params.ref.type == "ref/prompt" else self._guard.resources
@@ -111,7 +111,7 @@ class Readings:
     async def _read(self, request: Request, params: types.ReadResourceRequestParams) -> Any:
         to_call = partial(self._guard.resources.to_call, params.uri)
         answer = await self._answer(request, params, to_call, {"uri": params.uri})
-        return answer | _UNCACHED if isinstance(answer, dict) else answer
+        return answer | UNCACHED if isinstance(answer, dict) else answer
 
     async def _get(self, request: Request, params: types.GetPromptRequestParams) -> Any:
         to_call = partial(self._guard.prompts.to_call, params.name, params.arguments)
@@ -193,5 +193,5 @@ def _error(outcome: ToolOutcome, request: Request, caller: Caller, data: Json) -
         is_old = request.protocol_version not in MODERN_PROTOCOL_VERSIONS
         code, text = types.INVALID_PARAMS, outcome.error.message
         if is_old and outcome.error.code == "resource-not-found":
-            code = _RESOURCE_NOT_FOUND
+            code = RESOURCE_NOT_FOUND
     return MCPError(code, text, data | {translate.OUTCOME_KEY: outcome.to_json()})

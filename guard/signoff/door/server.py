@@ -20,7 +20,7 @@ from signoff.door.handshake import Handshake
 from signoff.door.menu import Menu
 from signoff.door.open_request import OpenRequest
 from signoff.door.questions import Questions
-from signoff.door.readings import Readings
+from signoff.door.readings import UNCACHED, Readings
 from signoff.door.retries import Asked, Retries
 from signoff.door.sessions import in_session
 from signoff.guard import Guard
@@ -110,7 +110,7 @@ class Door:
             tools = await self._menu.tools(self._caller_of(request).ctx)
         finally:
             self._open_requests -= 1
-        return {"tools": tools, "ttlMs": 0, "cacheScope": "private", "resultType": "complete"}
+        return {"tools": tools, **UNCACHED, "resultType": "complete"}
 
     async def _call_tool(self, request: Request, params: types.CallToolRequestParams) -> Answer:
         caller = self._caller_of(request)

@@ -34,8 +34,8 @@ _REPEAT = (
 class Resident:
     """Serves one folder's hooks."""
 
-    def __init__(self, folder: Path, idle_seconds: float = IDLE_SECONDS) -> None:
-        self._folder, self._idle_seconds = folder, idle_seconds
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
         self._socket = folder / "data" / hook.SOCKET
         self._reader = messages.Reader(folder)
         self._leaving, self._opening = asyncio.Event(), asyncio.Lock()
@@ -60,8 +60,8 @@ class Resident:
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.leave)
         while not self._leaving.is_set():
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._leaving.wait(), min(self._idle_seconds, 5))
-            is_idle = time.monotonic() - self._active_at > self._idle_seconds
+                await asyncio.wait_for(self._leaving.wait(), min(IDLE_SECONDS, 5))
+            is_idle = time.monotonic() - self._active_at > IDLE_SECONDS
             if (is_idle and not self._requests) or not self._is_listening():
                 self.leave()
         server.close()

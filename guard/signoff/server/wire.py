@@ -14,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from signoff.base.text import MAX_NAME
 from signoff.model.approvals import Claim, GrantScope
 from signoff_connectors.contract import (
     Connect,
@@ -47,7 +48,7 @@ def _without_nul(text: str) -> str:
 
 
 # A length makes pydantic refuse lone surrogates too.
-Name = Annotated[str, Field(max_length=256), AfterValidator(_without_nul)]
+Name = Annotated[str, Field(max_length=MAX_NAME), AfterValidator(_without_nul)]
 Words = Annotated[str, Field(max_length=4000), AfterValidator(_without_nul)]
 Wait = Annotated[
     float,

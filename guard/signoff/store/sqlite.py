@@ -129,9 +129,9 @@ class Sqlite:
         """Hold off a fork."""
         return sessions.writing if writing else sessions.reading
 
-    def turn_to_write(self, seconds: float = BUSY_SECONDS) -> FileIO:
+    def turn_to_write(self) -> FileIO:
         """Keep other writers out until this closes. The writer's connection does so by itself."""
-        return take_turn(self.lock_file, seconds)
+        return take_turn(self.lock_file, BUSY_SECONDS)
 
     def place(self, db: Connection) -> dict[str, str]:
         """A new file may get a deleted one's inode, but its lock file is made anew too."""
