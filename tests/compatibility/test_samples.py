@@ -20,8 +20,8 @@ from tests.compatibility.sample import DAVE, ERIN, READ, SAMPLES, Billing
 from tests.support import needs
 from tests.support.billing import ALICE, BOB, CAROL, refund
 
-FIRST = sorted(SAMPLES.glob("0.1-*"))
-LATER = sorted(set(SAMPLES.iterdir()) - set(FIRST))
+FIRST = sorted(SAMPLES.glob("0.1-*/"))
+LATER = sorted(set(SAMPLES.glob("*/")) - set(FIRST))
 
 
 def each_of(samples):
