@@ -2,6 +2,9 @@
 
 import json
 import runpy
+import signal
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -109,3 +112,20 @@ def test_an_example_adds_at_most_three_lines_to_a_plain_agent(example, approver,
         with ThreadPoolExecutor(1) as thread:
             thread.submit(runpy.run_path, "plain.py").result()
         assert capsys.readouterr().out == f"{REFUNDING}Done.\n"
+
+
+def test_a_held_agent_says_why_it_waits_and_stops_on_ctrl_c(approver):
+    # LangChain runs a tool on a thread, which the interrupt does not reach.
+    needs.module("langchain_openai")
+    line = [sys.executable, EXAMPLES / "with_langchain.py"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as agent:
+        try:
+            notice = next(said for said in agent.stderr if "waits for a person" in said)
+            agent.send_signal(signal.SIGINT)
+            printed, complaint = agent.communicate(timeout=30)
+        finally:
+            agent.kill()
+
+    [waiting] = approver.approvals.pending()
+    assert f"signoff approvals show {waiting.id}" in notice
+    assert (printed, "KeyboardInterrupt" in complaint) == ("", True)

@@ -5,12 +5,14 @@ import os
 import re
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from typing import Any, Generic, Protocol, TypeVar, get_args
 
 from signoff.base.digests import digest
 from signoff.blocking import BlockingGuard
 from signoff.guard import Guard
+from signoff.integrations.holding import held
 from signoff.integrations.providers import portable
 from signoff.model.approvals import Claim
 from signoff.model.tool import GradedTool
@@ -213,11 +215,11 @@ class Gate(Generic[C]):
     async def call(self, id: str | None, tool: str, args: Json, ctx: RunContext) -> ToolOutcome:
         """Judge and run a connector's tool. Raises `SignoffError` if the guard is unavailable."""
         call = ToolCall(id=id, tool=tool, args=args)
-        return _answered(await self.guard.call(call, ctx, wait=self.wait))
+        return _answered(await held(partial(self.guard.call, call, ctx), self.wait))
 
     async def resume(self, approval_id: str) -> ToolOutcome:
         """Continue a parked call. Raises `SignoffError` if the guard is unavailable."""
-        return _answered(await self.guard.resume(approval_id, wait=self.wait))
+        return _answered(await held(partial(self.guard.resume, approval_id), self.wait))
 
     async def begin(
         self,
@@ -234,7 +236,7 @@ class Gate(Generic[C]):
         """
         call, starts = ToolCall(id=id, tool=tool.name, args=args), count(2)
         while True:
-            step = await self.guard.begin(call, ctx, tool, wait=self.wait)
+            step = await held(partial(self.guard.begin, call, ctx, tool), self.wait)
             if isinstance(step, Claim):
                 if step.amended is None or can_run(step.args):
                     return step
