@@ -99,7 +99,7 @@ class Findings:
             return True
         self.fail(
             f"{name} is not signed by any key of this log: it belongs to another log, or this one"
-            " was rebuilt under another key"
+            " was rebuilt under another key, or restored from before its key was replaced"
         )
         return False
 

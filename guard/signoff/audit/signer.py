@@ -50,7 +50,7 @@ class CheckpointSigner:
         self._kept: Kept | None = None
         self._seen: tuple[int, int] | None = None
 
-    async def open(self) -> None:
+    async def open(self, *, expects_break: bool = False) -> None:
         """Start the log if it is new. Raises `ConfigError` if it is signed with another key."""
         if not await self._store.read(_has_key):
             key = await asyncio.to_thread(self.keyring.first_key)
@@ -58,9 +58,9 @@ class CheckpointSigner:
         with suppress(LogDamaged):
             self.keyring.inherit_checkpoint((await self._store.read(_current_key)).name)
         self._seen = None
-        await self.sign(must_hold_key=True)
+        await self.sign(must_hold_key=True, expects_break=expects_break)
 
-    async def sign(self, *, must_hold_key: bool = False) -> None:
+    async def sign(self, *, must_hold_key: bool = False, expects_break: bool = False) -> None:
         """Sign every event committed so far, or set `broken`."""
         seen = await self._store.lookup(_progress)
         if seen == self._seen and not self.broken:
@@ -68,7 +68,7 @@ class CheckpointSigner:
         try:
             await self._sign_up_to(seen[0])
         except LogDamaged as damage:
-            self._break(f"The audit log cannot be signed: {damage}. {_WAY_BACK}")
+            self._break(f"The audit log cannot be signed: {damage}. {_WAY_BACK}", expects_break)
         except ConfigError as error:
             if must_hold_key:
                 raise
@@ -89,8 +89,8 @@ class CheckpointSigner:
             raise LogDamaged("The log's tree is not what was signed. Run `signoff audit verify`")
         return Checkpoint.sign(head.origin, size, root, self._signer_for(conn)[1])
 
-    def _break(self, why: str) -> None:
-        if why != self.broken:
+    def _break(self, why: str, is_expected: bool = False) -> None:
+        if why != self.broken and not is_expected:
             log.error("audit log broken", why=why)
         self.broken = why
 
@@ -151,7 +151,7 @@ class CheckpointSigner:
         except ConfigError:
             lost = self._kept
         try:
-            await self.open()
+            await self.open(expects_break=True)
             cause, key = self.broken, (await self._store.read(self._signer_for))[1]
         except ConfigError as error:
             if not (cause := await self._store.read(self._damage)):

@@ -32,19 +32,7 @@ app.add_typer(audit_review.app)
 _PAGE = 1000
 _PAGE_WITH_PAYLOADS = 50
 _LONGEST_TABLE = 100_000
-_DOCUMENTS = (
-    ".pdf",
-    ".doc",
-    ".docx",
-    ".odt",
-    ".rtf",
-    ".xls",
-    ".xlsx",
-    ".ods",
-    ".md",
-    ".txt",
-    ".json",
-)
+_DOCUMENTS = (".pdf", ".doc", ".docx", ".xls", ".xlsx", ".md", ".txt", ".json")
 """Endings of names that promise a format which neither a report nor a bundle has."""
 
 WithPayloads = Annotated[

@@ -1,7 +1,5 @@
 """The `signoff audit` commands that an admin runs: erasure, legal holds, keys and breaks."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -162,33 +160,20 @@ def release(hold_id: Annotated[int, typer.Argument(metavar="ID", help="The hold'
     common.say(f"Hold {hold_id} is released.")
 
 
-@contextmanager
-def _expecting_a_break() -> Iterator[None]:
-    """Drop the signer's alarm, which says to run `acknowledge`. A second one would be news."""
-    import logging
-
-    logger = logging.getLogger("signoff.audit.signer")
-
-    def is_news(record: logging.LogRecord) -> bool:
-        if is_alarm := "audit log broken" in record.getMessage():
-            logger.removeFilter(is_news)
-        return not is_alarm
-
-    logger.addFilter(is_news)
-    try:
-        yield
-    finally:
-        logger.removeFilter(is_news)
-
-
 @app.command()
-def acknowledge(reason: Reason) -> None:
+def acknowledge(
+    reason: Reason,
+    lost_key: Annotated[
+        bool, typer.Option("--lost-key", help="The log's signing key is gone too. Use another.")
+    ] = False,
+) -> None:
     """Let calls run again after a restored backup or other break. The break stays on record."""
-    with _expecting_a_break():
-        head = with_trail(lambda trail: trail.acknowledge(by=common.local_user(), reason=reason))
+    by = common.local_user()
+    head = with_trail(lambda trail: trail.acknowledge(by=by, reason=reason, lost_key=lost_key))
     common.say(
         f"The break is logged as event {head.size - 1}, and calls run again. Give a new"
-        " `signoff audit checkpoint` to everyone who keeps one."
+        " `signoff audit checkpoint` to everyone who keeps one.\n"
+        f"The verifier key is {head.verifier_key}"
     )
 
 
