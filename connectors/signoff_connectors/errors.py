@@ -25,6 +25,11 @@ class NotExecuted(SignoffError):
     """Raised by a connector that is certain that it sent nothing."""
 
 
+def extra(name: str) -> str:
+    """Name an optional part of signoff, with the way to install it."""
+    return f"signoff's {name} extra (in signoff's clone: pip install '.[{name}]')"
+
+
 def error_text(error: BaseException) -> str:
     """Return an error's message, or its class's name if it has none."""
     return str(error) or type(error).__name__

@@ -119,4 +119,4 @@ async def test_without_apprise_the_message_names_the_extra(local_shop, monkeypat
     guard = local_shop.open()
     async with following(guard):
         [status] = await status_when(guard, lambda each: each.last_error)
-    assert "Install signoff's notify extra" in status.last_error
+    assert "pip install '.[notify]'" in status.last_error

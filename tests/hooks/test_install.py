@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import subprocess
+import sys
 import tomllib
 
 import pytest
@@ -116,6 +118,37 @@ def test_commands_turn_to_the_users_guard_where_a_project_has_none(cli, home, tm
     assert not (tmp_path / ".vendo").exists()
     cli("init")
     assert not cli("approvals", "list").err
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["overrides set a_b --trusted", "tools", "token create ann --role caller", "pins list"],
+)
+def test_no_command_makes_a_second_guard_that_would_hide_the_users(cli, home, tmp_path, command):
+    cli("install", "codex", "--hooks")
+
+    assert str(home / ".signoff") in cli(*command.split()).err
+    assert not (tmp_path / ".vendo").exists()
+
+
+def test_an_undo_that_would_leave_the_hooks_in_says_how_to_take_them_out(cli, home):
+    assert "no install" in cli("install", "claude-code", "--undo").out
+    cli("install", "claude-code", "--hooks")
+
+    assert "add --hooks" in cli("install", "claude-code", "--undo", exits=2).err
+
+
+async def test_an_override_of_an_agents_own_tool_matches_once_it_has_been_called(start, folder):
+    session, _ = await start()
+    await session.decides("ls")
+
+    def run(*words):
+        line = [sys.executable, "-m", "signoff", "--dir", folder, *words]
+        return subprocess.run(line, capture_output=True, text=True).stdout
+
+    run("overrides", "set", "claude-code_Bash", "--risk", "ungraded")
+    assert "Entries: 1. Warnings: 0." in run("overrides", "check")
+    assert "matches no tool" not in run("doctor")
 
 
 def test_a_folder_that_a_stray_command_made_is_not_taken_for_the_projects_guard(cli, home):

@@ -10,7 +10,7 @@ from typing import Any
 
 from signoff_connectors.connector import Connector
 from signoff_connectors.contract import ToolDescriptor
-from signoff_connectors.errors import ConfigError
+from signoff_connectors.errors import ConfigError, extra
 from signoff_connectors.files import expand_env, suggestion, to_model
 from signoff_connectors.onchain import chain_tools, market_tools
 from signoff_connectors.onchain.networks import chain_addresses
@@ -36,7 +36,7 @@ def _unset(text: str | None, setting: str) -> list[str]:
 
 
 def _extra() -> list[str]:
-    return [] if find_spec("web3") else ["signoff's onchain extra"]
+    return [] if find_spec("web3") else [extra("onchain")]
 
 
 def _node(settings: OnchainSettings) -> list[str]:

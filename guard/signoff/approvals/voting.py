@@ -31,6 +31,7 @@ from signoff_connectors.contract import Json, Principal, ToolOutcome
 from signoff_connectors.errors import Conflict, NotAllowed, NotFound, SignoffError
 
 MAX_COMMENT = 4000
+_ALONE = "Nothing was approved. Try without one."
 
 Draft = Callable[[Record, Json, str, Rules], Awaitable[Case]]
 """Judges a waiting call with other arguments, for their author. Raises a `Refusal`."""
@@ -101,12 +102,12 @@ class Approvals(Inbox):
             if refusal := case.judge.vote_refusal(by):
                 raise NotAllowed(f"{name_of(by)} amended {call}. {refusal}")
             if grant and record.header.amends:
-                raise Conflict(f"No grant can come of {call}, since it was amended")
+                raise Conflict(f"No grant can come of {call}, since it was amended. {_ALONE}")
             unread = must_be_read(review.concerns)
             if unread and voter.via.batch:
                 raise Conflict(f"{call} cannot be approved in a batch. {' '.join(unread)}")
             if grant and review.concern:
-                raise Conflict(f"No grant can cover calls like this: {review.reason}")
+                raise Conflict(f"No grant can cover calls like this: {review.reason} {_ALONE}")
             cast = before.votes if before.review else stored.votes
             if any(v.voter.subject == by.subject and not v.grant_id for v in cast):
                 raise Conflict(

@@ -12,10 +12,10 @@ from signoff.cli import common
 from signoff.hooks.agents import user_guard
 from signoff_connectors.errors import ConfigError
 
-# The commands that someone whose coding agent is guarded runs from wherever they work.
-_PERSONAL = ("approvals", "audit", "doctor", "freeze", "grants", "policy", "serve", "unfreeze")
-# Those that make a guard, or that a client starts in whatever folder it has opened.
+# The commands that make a guard, or that a client starts in whatever folder it has opened.
 _ABOUT_HERE = ("demo", "door", "hook", "init", "install")
+# Enabling a plugin starts a project's guard, and a file's tools are graded wherever it lies.
+_NOT_PERSONAL = ("classify", "registry")
 
 
 class AgentName(StrEnum):
@@ -46,7 +46,7 @@ def meant_folder(context: typer.Context, folder: Path) -> Path:
     if is_named or command in _ABOUT_HERE or folder.exists():
         return folder
     above = filter(_is_ours, (parent / folder for parent in Path.cwd().parents))
-    personal = [user_guard()] if command in _PERSONAL and is_guard(user_guard()) else []
+    personal = [user_guard()] if command not in _NOT_PERSONAL and is_guard(user_guard()) else []
     if (found := next(chain(above, personal), None)) is None:
         return folder
     common.warn(f"note: there is no {folder} here, so this is about {found}")

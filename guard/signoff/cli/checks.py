@@ -167,7 +167,8 @@ async def _tools(guard: Guard) -> AsyncIterator[Finding]:
         return
     for found in rules.policy.check(tools, guard.settings):
         yield Finding(check="policy", status=found.severity, message=str(found))
-    for unmatched in rules.overrides.unmatched(tool.name for tool in tools):
+    known = [*(tool.name for tool in tools), *await guard.internals.logged_tools()]
+    for unmatched in rules.overrides.unmatched(known):
         yield _warning("overrides", unmatched)
     for number, limit in enumerate(guard.settings.limits):
         for fault in _limit_faults(limit, tools):

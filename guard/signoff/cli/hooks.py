@@ -4,6 +4,7 @@ import os
 import shlex
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -87,6 +88,16 @@ def install_hooks(
         _warn_unless_user_may_approve(folder)
     for switch in install.switched_off(agent, Path.cwd()):
         common.warn(f"warning: {switch}.")
+
+
+def hooked_file(name: str) -> Path | None:
+    """The user's settings of this agent, if signoff's hooks are in them."""
+    from signoff.hooks import install
+
+    with suppress(ConfigError):
+        if name in AGENTS and install.installed_paths(file := AGENTS[name].settings_file()):
+            return file
+    return None
 
 
 def folder_to_examine(context: typer.Context) -> Path | None:

@@ -53,7 +53,7 @@ def init(
     if imported:
         _add_servers(imported, project.settings_file)
     elif preset == "coding":
-        common.say("\nNext: run `signoff install AGENT --hooks`.")
+        common.say("\nNext: run `signoff install AGENT --hooks` or, for a team, `signoff serve`.")
     else:
         common.say(_NEXT.format(settings=project.settings_file, folder=project.folder))
 

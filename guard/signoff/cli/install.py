@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from signoff.cli import common
-from signoff.cli.hooks import install_hooks
+from signoff.cli.hooks import hooked_file, install_hooks
 from signoff_connectors.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -63,8 +63,10 @@ def install(
     if hooks:
         install_hooks(context, name.value, file, project=for_project, managed=managed, undo=undo)
         return
-    if for_project or managed or name in (ClientName.CODEX, ClientName.GEMINI):
-        raise ConfigError("codex, gemini, --project and --managed go with --hooks")
+    if name in (ClientName.CODEX, ClientName.GEMINI):
+        raise ConfigError(f"{name} is guarded through its hooks. Add --hooks")
+    if for_project or managed:
+        raise ConfigError("--project and --managed go with --hooks")
     from signoff.config.settings import read_settings
     from signoff.door.install.clients import find_client
     from signoff.tools.own_files import servers_in_reach
@@ -119,4 +121,7 @@ def _undo(client: "McpClient", file: Path | None, project: "Project") -> "Report
         if any(each.resolve() in files for each in touched):
             lines += undo(receipt, project)
     nothing = f"{project.folder} has no install for {client.title} to undo."
+    if not lines and (hooked := hooked_file(client.name)):
+        raise ConfigError(f"{nothing} To take the hooks out of {hooked}, add --hooks")
+    nothing += " If you installed from another folder, name its .vendo with --dir."
     return Report(list(dict.fromkeys(lines)) or [nothing], changed=bool(lines))

@@ -2,12 +2,15 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from signoff.cli import common
 from signoff.cli.resetting import refuse_to_recreate
+
+if TYPE_CHECKING:
+    from signoff.guard import Guard
 
 app = typer.Typer(help="Correct a tool's grade, wording or availability.", no_args_is_help=True)
 
@@ -20,7 +23,7 @@ def _path() -> Path:
 def set_(
     tool: Annotated[str, typer.Argument(help="The tool's name, as `signoff tools` prints it.")],
     risk: Annotated[
-        Literal["read", "write", "destructive"] | None, typer.Option(help="Its grade.")
+        Literal["read", "write", "destructive", "ungraded"] | None, typer.Option(help="Its grade.")
     ] = None,
     confirm_each: Annotated[
         bool | None, typer.Option(help="Ask a person on every call, whatever was granted.")
@@ -125,6 +128,12 @@ def suggest(
         common.say(f"\nWritten to {_path()}." if apply else f"\n{advice}")
 
 
+async def _names(guard: "Guard") -> list[str]:
+    """An agent's own tools are known only from the log."""
+    listed = await guard.tools(surface=None)
+    return [*(tool.name for tool in listed), *await guard.internals.logged_tools()]
+
+
 @app.command()
 def check(
     strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on a warning too.")] = False,
@@ -136,8 +145,7 @@ def check(
     overrides = read_overrides(_path())
     warnings = []
     if overrides.tools or overrides.surfaces:
-        tools = common.with_guard(lambda guard: guard.tools(surface=None))
-        warnings = overrides.unmatched(tool.name for tool in tools)
+        warnings = overrides.unmatched(common.with_guard(_names))
 
     if as_json:
         entries = len(overrides.tools)

@@ -12,7 +12,7 @@ from typing import Any
 from signoff.base.digests import sha256
 from signoff.followers.feed import REFUSALS, NotDelivered
 from signoff.followers.library_logs import capture_library_logs, filter_library_logs
-from signoff_connectors.errors import ConfigError
+from signoff_connectors.errors import ConfigError, extra
 from signoff_connectors.files import expand_env
 
 _SECOND_URL = re.compile(r"[\s,;][a-z0-9]+://", re.IGNORECASE)
@@ -44,9 +44,7 @@ class Channel:
         try:
             import apprise
         except ModuleNotFoundError:
-            raise ConfigError(
-                f"{place}: notices need Apprise. Install signoff's notify extra"
-            ) from None
+            raise ConfigError(f"{place}: notices need {extra('notify')}") from None
 
         asset = apprise.AppriseAsset(
             app_id="signoff",

@@ -83,7 +83,7 @@ class Preparation:
             tool=tool,
             binding=listing.binding,
             checked_by=self.replica,
-            # A connector that was shown the arguments may have changed them, and may have kept them.
+            # A connector that was shown the arguments may have changed or kept them.
             args=dict(args) if screen else args,
             defaults=defaults,
             claimed=listing.connector is None,

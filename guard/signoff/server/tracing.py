@@ -8,7 +8,7 @@ from opentelemetry import trace
 
 from signoff.model.approvals import Claim
 from signoff_connectors.contract import ToolOutcome
-from signoff_connectors.errors import ConfigError
+from signoff_connectors.errors import ConfigError, extra
 
 Step = TypeVar("Step", bound=Claim | ToolOutcome)
 
@@ -31,7 +31,7 @@ def export_spans() -> None:
         from opentelemetry.sdk.trace import TracerProvider
         from opentelemetry.sdk.trace.export import BatchSpanProcessor
     except ModuleNotFoundError as error:
-        raise ConfigError("Exporting spans needs signoff's otel extra. Install it") from error
+        raise ConfigError(f"Exporting spans needs {extra('otel')}") from error
     name = os.environ.get("OTEL_SERVICE_NAME") or "signoff"
     provider = TracerProvider(resource=Resource.create({"service.name": name}))
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from signoff_audit.sql import Connection
-from signoff_connectors.errors import ConfigError, SignoffError
+from signoff_connectors.errors import ConfigError, SignoffError, extra
 
 if TYPE_CHECKING:
     from sqlalchemy import Engine
@@ -62,6 +62,6 @@ def database_at(url: str, base: Path) -> Database:
         try:
             from signoff.store.postgres import Postgres
         except ModuleNotFoundError as error:
-            raise ConfigError("PostgreSQL needs signoff's postgres extra. Install it") from error
+            raise ConfigError(f"PostgreSQL needs {extra('postgres')}") from error
         return Postgres(f"postgresql://{rest}")
     raise ConfigError("The database must be a URL: sqlite:///FILE or postgresql://HOST/NAME")

@@ -233,6 +233,8 @@ class _Installation:
         lines.append(f'Added the door to {receipt.file}, as "{self._name}".')
         if names:
             lines.append(f"Moved {names} behind it, into {self._project.settings_file}.")
+        elif not receipt.moved:
+            lines.append(f"No server moved. Add some to {self._project.settings_file}.")
         if names and self._target != self._source:
             lines.append(
                 f"{self._source.file} is committed, so it is unchanged. For you alone, its own"
