@@ -32,7 +32,12 @@ ROLES = {
 
 REFUSED = "refused"
 """The ending of a call that was turned away with an error, as for bad arguments, and never ran."""
+UNSENT = "unsent"
+"""Of one whose connector is certain that it sent nothing."""
+UNREPORTED = "unreported"
+"""Of one that was left to a coding agent or its user's prompt, and of which no more was heard."""
 
+_BY_CAUSE = {"not-executed": UNSENT, "not-confirmed": UNREPORTED, "not-reported": UNREPORTED}
 _WITHOUT_PEOPLE = {"Nobody": "approved by nobody", "Policy alone": "policy alone"}
 _ACTS = {
     "approve": "approvers",
@@ -126,7 +131,9 @@ class Call(Model):
 
 
 def ending_of(call: Call) -> str:
-    """A call's outcome for people, to whom `error` would say that it ran."""
+    """A call's outcome for people, to whom `error` says that it ran, and `blocked` that not."""
+    if call.outcome in ("error", "blocked") and call.cause in _BY_CAUSE:
+        return _BY_CAUSE[call.cause]
     is_refused = call.outcome == "error" and not (call.allowed or call.was_unknown)
     return REFUSED if is_refused else call.outcome
 

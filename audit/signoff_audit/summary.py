@@ -7,7 +7,7 @@ from sys import intern
 from typing import NamedTuple, Self
 
 from signoff_audit.access import PeopleCounts
-from signoff_audit.accounts import REFUSED, Call, ending_of, parts_in
+from signoff_audit.accounts import REFUSED, UNSENT, Call, ending_of, parts_in
 from signoff_audit.activity import Steps
 from signoff_audit.calls import find_calls
 from signoff_audit.events import UNREADABLE, Event
@@ -20,7 +20,7 @@ UNJUDGED = "unjudged"
 """Stands for the risk of a call that was refused before it had one, as to an unknown tool."""
 
 _DESTRUCTIVE = ("destructive", "ungraded")
-_NEVER_RAN = ("blocked", *STOPPED, REFUSED, "connect-required")
+_NEVER_RAN = ("blocked", *STOPPED, REFUSED, UNSENT, "connect-required")
 
 
 class Line(NamedTuple):

@@ -1,7 +1,8 @@
 """JSON Schemas that others wrote, and that may be malformed."""
 
+from contextlib import suppress
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import unquote, urljoin
 
 from signoff_connectors.contract import Json
 
@@ -15,8 +16,7 @@ def referenced(schema: Json, root: Json) -> Json | None:
         return None
     document, _, pointer = reference.partition("#")
     anchor, *steps = unquote(pointer).split("/")
-    # A schema may name itself by its `$id`, in full or relative to it.
-    if anchor or not str(root.get("$id", "")).removesuffix("#").endswith(document):
+    if anchor or (document and not _is_named(root, document)):
         return None
     found: Any = root
     for step in steps:
@@ -26,6 +26,14 @@ def referenced(schema: Json, root: Json) -> Json | None:
             return None
         found = found.get(step.replace("~1", "/").replace("~0", "~"))
     return found if isinstance(found, dict) else None
+
+
+def _is_named(root: Json, document: str) -> bool:
+    """A schema may name itself by its `$id`, in full or relative to it."""
+    own = str(root.get("$id", "")).removesuffix("#")
+    with suppress(ValueError):
+        return own in (document, urljoin(own, document))
+    return False
 
 
 def as_object_schema(schema: Any) -> Json:

@@ -10,6 +10,7 @@ from signoff_audit import Query
 from signoff_audit.events import Entry
 from signoff_connectors import FunctionConnector
 from signoff_connectors.contract import ToolOutcome
+from signoff_connectors.errors import NotExecuted
 from tests.audit.logs import AUDITOR
 from tests.audit.test_accounts import table
 from tests.support.billing import ADMIN, ALICE, BOB, Shop, needing, refund
@@ -109,6 +110,19 @@ def test_an_amendment_is_no_block_and_a_refusal_no_failure_in_any_list(guard, cl
     for out in (cli("audit", "calls").out, cli("audit", "show", "invalid").out):
         assert "refused (invalid-arguments)" in out
         assert "approved by nobody" not in out
+
+
+async def test_a_call_that_its_connector_never_sent_is_no_failure(local_shop):
+    @local_shop.billing.tool(risk="read")
+    async def ping():
+        raise NotExecuted("No route")
+
+    guard = local_shop.open()
+    await guard.call(ToolCall(tool="billing_ping"), ALICE)
+
+    html = (await guard.audit.report(by=AUDITOR)).html
+    assert "1 could not be started" in words(html)
+    assert [row[1] for row in table(html, 'id="blocks"')] == ["unsent"]
 
 
 async def test_set_up_is_listed_but_is_no_change(local_log):

@@ -1,4 +1,5 @@
 import asyncio
+import shutil
 import stat
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -221,6 +222,52 @@ async def test_a_restored_log_whose_key_is_lost_goes_on_only_when_told(
 
     assert (await open_log()).signer.broken is None
     assert (await log.trail.verify(key=head.verifier_key)).ok
+
+
+async def test_a_retired_key_does_not_come_back_with_an_older_backup(open_log, tmp_path):
+    log = await open_log()
+    log.back_up(tmp_path / "backup.db")
+    await log.trail.rotate_key(by=AUDITOR)
+    newest = Keyring(tmp_path / "elsewhere")
+    newest.first_key()
+    await log.trail.rotate_key(by=AUDITOR, new_key_file=newest.key_file)
+    log.restore(tmp_path / "backup.db")
+
+    with pytest.raises(ConfigError, match=r"2 were signed here.*add --lost-key"):
+        await log.trail.acknowledge(by=AUDITOR, reason="restored")
+
+
+async def test_of_two_replicas_that_acknowledge_at_once_one_sets_the_key(open_log, tmp_path):
+    log = await open_log()
+    log.back_up(tmp_path / "backup.db")
+    await log.grow(3)
+    shutil.copytree(log.data, tmp_path / "replica" / log.data.name)
+    replica = await open_log("replica", f"sqlite:///{log.data}/signoff.db")
+    new = (await log.trail.rotate_key(by=AUDITOR)).verifier_key
+    log.restore(tmp_path / "backup.db")
+    write = replica.store.write
+
+    async def late(change, **how):
+        await log.trail.acknowledge(by=AUDITOR, reason="first")
+        return await write(change, **how)
+
+    replica.store.write = late
+    with pytest.raises(Conflict, match="just replaced the key"):
+        await replica.trail.acknowledge(by=AUDITOR, reason="second")
+
+    assert (await log.trail.verify(key=new)).ok
+
+
+async def test_another_guards_log_cannot_be_taken_over_by_mistake(open_log, tmp_path):
+    await (await open_log()).grow(3)
+    other = await open_log("other")
+    key = (await other.trail.checkpoint()).verifier_key
+
+    mistaken = Log(tmp_path / "project", f"sqlite:///{other.data}/signoff.db")
+    with closing(mistaken.store), pytest.raises(ConfigError, match="another log"):
+        await mistaken.trail.acknowledge(by=AUDITOR, reason="restored", lost_key=True)
+
+    assert (await other.trail.verify(key=key)).ok
 
 
 async def test_a_rotation_cut_short_before_the_rename_loses_no_key(open_log, monkeypatch):

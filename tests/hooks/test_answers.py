@@ -96,6 +96,7 @@ async def test_calls_with_no_later_event_end_and_put_nothing_in_an_inbox(start):
     await session.send("end")
     assert await endings(guard) == ["not-confirmed", "not-reported", "not-reported"]
     assert not any((await guard.approvals.counts()).values())
+    assert "3 had no result reported" in (await guard.audit.report(by=ME)).html
     assert await session.decides("touch a") == "allow"
 
 

@@ -1,13 +1,17 @@
+import asyncio
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
-from signoff import SignoffError
+from signoff import BlockingGuard, SignoffError
 from signoff.integrations import anthropic, openai
 from signoff_audit.queries import Query
 from tests.integrations.desk import RISKS
 from tests.support.billing import BOB, events
+from tests.support.service import eventually
 
 
 def asking(*calls):
@@ -128,3 +132,32 @@ async def test_the_members_of_a_nameless_toolset_are_guarded(guard):
     (result,) = answer["content"]
     assert (result["content"], result["toolset_name"]) == (shot, "browser")
     assert [e.tool for e in await events(guard, kind="tool-call")] == ["host_browser_screenshot"]
+
+
+def test_ctrl_c_ends_other_threads_holds_but_lets_an_approved_tool_finish(tmp_path):
+    started, steps = threading.Event(), []
+
+    def answer(amount):
+        function = {"name": "host_transfer", "arguments": json.dumps({"amount": amount})}
+        call = {"id": f"call_{amount:016}", "type": "function", "function": function}
+        return signoff.results_sync([{"role": "assistant", "tool_calls": [call]}])
+
+    with BlockingGuard(tmp_path / ".vendo") as guard:
+
+        @guard.protect(risk="destructive")
+        async def transfer(amount: int):
+            started.set()
+            await asyncio.sleep(1.2)
+            steps.append(amount)
+
+        signoff = openai.Signoff(guard, "alice", wait=600)
+        with suppress(KeyboardInterrupt), ThreadPoolExecutor(2) as pool:
+            runs = [pool.submit(answer, amount) for amount in (1, 2, 3)]
+            eventually(lambda: len(guard.approvals.pending()) == 2)
+            first = next(each for each in guard.approvals.pending() if each.args == {"amount": 1})
+            guard.approvals.approve(first.id, by=BOB)
+            assert started.wait(10)
+            raise KeyboardInterrupt
+
+        assert (steps, guard.approvals.get(first.id).state) == ([1], "done")
+        assert [type(run.exception()) for run in runs] == [type(None), *[openai.Paused] * 2]

@@ -3,10 +3,11 @@
 SOUND = [
     *("#/$defs/a%20b", "#/$defs/a~1b~0", "#/$defs/g/properties/f", "#/$defs/g/anyOf/1"),
     *("#/target", "https://a.example/tool.json#/target", "tool.json#/target"),
+    "./tool.json#/target",
 ]
 BROKEN = [
     *("#/$defs/missing", "#/$defs/g/anyOf/2", "#/$defs/g/anyOf/-1", "#/$id", "#/$id/0"),
-    *("#/$defs/loop", "other.json#/target", "#anchor/target", 7),
+    *("#/$defs/loop", "other.json#/target", "ol.json#/target", "#anchor/target", 7),
 ]
 
 

@@ -69,10 +69,12 @@ class Keyring:
             f" log's key there or name its file in {KEY_FILE_VARIABLE}. {IF_LOST}"
         )
 
-    def has_signed(self, checkpoint: Checkpoint, origin: str) -> bool:
-        """Whether the key in the key file signed this checkpoint, for the log of that name."""
-        path = self.key_file
-        return path.exists() and checkpoint.is_signed_by(VerifierKey.of(origin, read_key(path)))
+    def signed_last(self, kept: Checkpoint) -> bool:
+        """Whether the key file made its first signature. A rotation's second is the old key's."""
+        if not self.key_file.exists():
+            return False
+        own = Checkpoint.sign(kept.origin, kept.size, kept.root, read_key(self.key_file))
+        return kept.note.startswith(own.note)
 
     def next_key(self) -> Ed25519PrivateKey:
         """A key that is safely on disk before the log comes to depend on it."""

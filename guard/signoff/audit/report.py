@@ -51,6 +51,8 @@ _ENDINGS = {
     "ok": "succeeded",
     "error": "failed",
     "unknown": "may or may not have run",
+    "unreported": "had no result reported",
+    "unsent": "could not be started",
     "refused": "{was} refused before running",
     "connect-required": "needed an account",
     "blocked": "{was} blocked",

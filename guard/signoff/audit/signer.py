@@ -144,7 +144,7 @@ class CheckpointSigner:
         """Go on from the log as it now stands, and record that it broke and who accepted that.
 
         If the log's key is gone, the one in the key file takes over. That needs `lost_key`, unless
-        it has signed this log here, as when a backup from before a rotation was restored.
+        it was the last to sign here, as when a backup from before a rotation was restored.
         """
         try:
             lost = self.keyring.kept() or self._kept
@@ -152,13 +152,15 @@ class CheckpointSigner:
             lost = self._kept
         try:
             await self.open(expects_break=True)
-            cause, key = self.broken, (await self._store.read(self._signer_for))[1]
+            cause, (checked, key) = self.broken, await self._store.read(self._signer_for)
         except ConfigError as error:
             if not (cause := await self._store.read(self._damage)):
                 raise
-            origin = (await self._store.read(_current_key)).name
-            if not (lost_key or (lost and self.keyring.has_signed(lost.checkpoint, origin))):
-                raise ConfigError(str(error).replace(IF_LOST, _IF_BOTH)) from error
+            checked = await self._store.read(_current_key)
+            if lost and lost.checkpoint.origin != checked.name:
+                raise ConfigError(f"{cause}. Is this the right database?") from error
+            if not (lost_key or (lost and self.keyring.signed_last(lost.checkpoint))):
+                raise ConfigError(f"{cause}. {error}".replace(IF_LOST, _IF_BOTH)) from error
             key = await asyncio.to_thread(self.keyring.first_key)
         if not cause:
             raise Conflict("The audit log extends all that was signed: there is no break")
@@ -171,13 +173,14 @@ class CheckpointSigner:
         )
 
         def start_over(tx: Transaction) -> Checkpoint:
+            if _current_key(tx.db) != checked:
+                raise Conflict("Another process has just replaced the key")
             # Payloads of deleted events would be in the way of the new events' own.
             tx.db.execute("DELETE FROM signoff_payloads WHERE idx >= ?", (log_size(tx.db),))
             signing.recount(tx.db)
             first(tx)
-            current = _current_key(tx.db)
-            if (verifier := VerifierKey.of(current.name, key)) != current:
-                tx.log.append(self._rotation(current, verifier, by, is_handed_over=False))
+            if (verifier := VerifierKey.of(checked.name, key)) != checked:
+                tx.log.append(self._rotation(checked, verifier, by, is_handed_over=False))
                 checkpoints.add_key(tx.db, LogKey(verifier))
             tx.log.append(entry)
             tx.log.flush()

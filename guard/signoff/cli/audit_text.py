@@ -79,11 +79,11 @@ def people_of(call: "Call") -> str:
 
 
 def outcome_of(call: "Call", *, with_cause: bool = False) -> str:
-    """How a call ended. A refusal always comes with its cause."""
-    from signoff_audit.accounts import REFUSED, ending_of
+    """How a call ended. A word that the log does not use always comes with the cause."""
+    from signoff_audit.accounts import ending_of
 
     ending = ending_of(call)
-    has_cause = (with_cause or ending == REFUSED) and call.cause not in (None, ending)
+    has_cause = (with_cause or ending != call.outcome) and call.cause not in (None, ending)
     return f"{ending} ({call.cause})" if has_cause else ending
 
 
