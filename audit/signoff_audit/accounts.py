@@ -132,7 +132,7 @@ class Call(Model):
 
 def ending_of(call: Call) -> str:
     """A call's outcome for people, to whom `error` says that it ran, and `blocked` that not."""
-    if call.outcome in ("error", "blocked") and call.cause in _BY_CAUSE:
+    if call.cause in _BY_CAUSE and call.outcome in ("error", "blocked") and not call.was_unknown:
         return _BY_CAUSE[call.cause]
     is_refused = call.outcome == "error" and not (call.allowed or call.was_unknown)
     return REFUSED if is_refused else call.outcome

@@ -96,7 +96,9 @@ def _fault(conn: Connection, own: Checkpoint, base: Checkpoint) -> str | None:
     if own.origin != base.origin:
         return f"the database holds another log than the one signed here ({own.origin})"
     if own.size > (size := log_size(conn)):
-        return f"it has {size:,} events, but {own.size:,} were signed here"
+        # A guard logs its start even on a broken log, and those events make the loss look smaller.
+        some = f" (of which {base.size:,} are signed)" if base.size < size else ""
+        return f"it has {size:,} events{some}, but {own.size:,} were signed here"
     if own.size <= base.size:
         proof = tree.consistency_proof(own.size, base.size)
         extends = merkle.proves_consistency(own.size, base.size, proof, own.root, base.root)

@@ -4,7 +4,10 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-LANGUAGES = ("shell", "sql", "path", "path:write", "path:search", "cwd", "url", "email", "text")
+LANGUAGES = (
+    *("shell", "sql", "path", "path:write", "path:delete", "path:search"),
+    *("cwd", "url", "email", "text"),
+)
 DIALECTS = (
     *("athena", "bigquery", "clickhouse", "databricks", "duckdb", "mysql", "oracle", "postgres"),
     *("presto", "redshift", "snowflake", "spark", "sqlite", "trino", "tsql"),

@@ -80,7 +80,9 @@ class Guard:
         act_as: ActAs | None = None,
     ) -> None:
         """`database` wins over guard.json and the environment. `secrets` never reach the log."""
-        self.settings = read_settings(Project(Path(folder)))
+        named = Project(Path(folder))
+        named.check_is_meant()
+        self.settings = read_settings(named)
         self.project = Project(Path(folder).absolute())
         self._host = FunctionConnector("host")
         configured = configured_connectors(self.settings, self.project.folder)

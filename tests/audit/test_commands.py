@@ -153,7 +153,8 @@ def test_reading_verifying_and_exporting_need_no_private_key(audit, folder, tmp_
 
 
 def test_verify_does_not_pass_a_log_that_is_not_there(audit, tmp_path):
-    result = audit("verify", folder=tmp_path)
+    (tmp_path / "empty").mkdir()
+    result = audit("verify", folder=tmp_path / "empty")
 
     assert (result.code, "no audit log" in result.err) == (1, True)
 

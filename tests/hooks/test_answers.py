@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -286,6 +287,26 @@ async def test_cursors_documented_failures_are_recorded(start):
     for tool, args in [("Delete", {"path": "a.py"}), ("Write", {"other_key": "a.py"})]:
         refusal = await session.before(session.call(tool, args))
         assert set(refusal) == {"permission", "user_message", "agent_message"}
+
+
+async def test_cursors_deletion_is_described_as_one(start):
+    session, guard = await start("cursor")
+    await session.before(session.call("Delete", {"path": "a.py"}))
+
+    [waiting] = await guard.approvals.pending()
+    assert waiting.sentence.startswith("Deletes ")
+
+
+@pytest.mark.parametrize("agent", ["claude-code", "codex", "gemini"])
+async def test_someone_who_breaks_their_policy_is_told_once(start, folder, agent):
+    session, _ = await start(agent)
+    before = await session.before(session.shell("ls")) or {}
+    replace_file(folder / "policy.cedar", "forbid(")
+
+    first, second = [await session.before(session.shell("ls")) or {} for _ in range(2)]
+
+    assert re.search(r"last good version.*policy\.cedar", first.pop("systemMessage"))
+    assert first == second == before
 
 
 async def test_geminis_exit_code_is_read_from_its_text(start):

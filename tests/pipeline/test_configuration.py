@@ -1,5 +1,6 @@
 import codecs
 import json
+import re
 import stat
 
 import pytest
@@ -15,6 +16,41 @@ async def test_a_missing_folder_means_defaults_and_a_private_data_folder(tmp_pat
     data = tmp_path / ".vendo" / "data"
     assert stat.S_IMODE(data.stat().st_mode) == 0o700
     assert (data / ".gitignore").read_text() == "*\n"
+
+
+async def test_a_slip_of_the_folder_never_gives_a_guard_the_defaults(tmp_path, monkeypatch):
+    (tmp_path / ".vendo").mkdir()
+    (tmp_path / ".vendo" / "policy.cedar").write_text("forbid (principal, action, resource);")
+    (tmp_path / "src").mkdir()
+    monkeypatch.chdir(tmp_path / "src")
+
+    for slip in ".vendo", tmp_path:
+        with pytest.raises(ConfigError, match=re.escape(f"Did you mean {tmp_path / '.vendo'}?")):
+            Guard(slip)
+    assert not list((tmp_path / "src").iterdir())
+
+    (tmp_path / "src" / ".vendo").mkdir()
+    async with Guard(".vendo") as separate:
+        assert await separate.tools() == []
+
+
+def test_commands_do_not_take_a_project_for_its_guards_folder(cli, tmp_path):
+    cli("init")
+
+    assert "Did you mean" in cli("--dir", tmp_path, "doctor", exits=2).err
+    assert not (tmp_path / "data").exists()
+
+
+def test_a_shell_without_the_databases_variable_freezes_no_other(cli, tmp_path, monkeypatch):
+    cli("init")
+    monkeypatch.setenv("SIGNOFF_DATABASE_URL", f"sqlite:///{tmp_path}/shared.db")
+    cli("tools")
+    monkeypatch.delenv("SIGNOFF_DATABASE_URL")
+
+    for command in "freeze", "approvals list", "audit acknowledge --reason r":
+        refusal = cli(*command.split(), exits=2).err
+        assert "shared.db, but SIGNOFF_DATABASE_URL is not set" in refusal
+    assert not (tmp_path / ".vendo" / "data" / "signoff.db").exists()
 
 
 async def test_files_saved_on_windows_are_the_same_version(local_shop):

@@ -15,6 +15,9 @@ from signoff_audit.checkpoints import Kept, read_note
 from signoff_audit.notes import Checkpoint, VerifierKey
 from signoff_connectors.errors import ConfigError
 from signoff_connectors.files import make_folder, replacing
+from signoff_connectors.logs import get_logger
+
+log = get_logger(__name__)
 
 KEY_FILE_VARIABLE = "SIGNOFF_SIGNING_KEY_FILE"
 IF_LOST = "If it is lost, run `signoff audit rotate-key --lost`"
@@ -55,6 +58,8 @@ class Keyring:
 
     def first_key(self) -> Ed25519PrivateKey:
         """The key for a new log. Of processes that start together, all get the same one."""
+        if os.environ.get(KEY_FILE_VARIABLE) and not self.key_file.exists():
+            log.warning("no such key file, so a new key is made there", file=str(self.key_file))
         return _read_or_create(self.key_file)
 
     def key_for(self, wanted: VerifierKey) -> Ed25519PrivateKey:

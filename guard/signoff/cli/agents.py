@@ -9,6 +9,7 @@ from pathlib import Path
 import typer
 
 from signoff.cli import common
+from signoff.config.project import Project
 from signoff.hooks.agents import user_guard
 from signoff_connectors.errors import ConfigError
 
@@ -43,6 +44,8 @@ def meant_folder(context: typer.Context, folder: Path) -> Path:
     source = context.get_parameter_source("folder")
     is_named = source is None or source.name != "DEFAULT" or context.params["url"]
     command = context.invoked_subcommand
+    if is_named and folder.is_dir() and command != "init":
+        Project(folder).check_is_meant()
     if is_named or command in _ABOUT_HERE or folder.exists():
         return folder
     above = filter(_is_ours, (parent / folder for parent in Path.cwd().parents))

@@ -22,9 +22,12 @@ from signoff_connectors.composio.settings import ComposioSettings
 from signoff_connectors.contract import Model
 from signoff_connectors.durations import Duration
 from signoff_connectors.errors import ConfigError
-from signoff_connectors.files import expand_env, read_model
+from signoff_connectors.files import expand_env, read_model, read_text
 from signoff_connectors.mcp.settings import McpServer
 from signoff_connectors.onchain.settings import OnchainSettings
+
+DATABASE_VARIABLE = "SIGNOFF_DATABASE_URL"
+DEFAULT_DATABASE = "sqlite:///data/signoff.db"
 
 
 class RequestRates(Model):
@@ -76,9 +79,15 @@ def read_settings(project: Project) -> Settings:
 
 def database_url(project: Project, settings: Settings) -> str:
     """A relative SQLite path in it starts at the project's folder."""
-    return os.environ.get("SIGNOFF_DATABASE_URL") or expand_env(
-        settings.database or "sqlite:///data/signoff.db", f"{project.settings_file}: database"
-    )
+    if named := os.environ.get(DATABASE_VARIABLE):
+        return named
+    # Otherwise a freeze, say, would land in a new database that no replica reads.
+    if not settings.database and (note := project.database_note).exists():
+        raise ConfigError(
+            f"This guard's database is {read_text(note).strip()}, but {DATABASE_VARIABLE} is not"
+            f" set here. Set it or, to stop using that database, delete {note}"
+        )
+    return expand_env(settings.database or DEFAULT_DATABASE, f"{project.settings_file}: database")
 
 
 def configured_secrets(

@@ -22,7 +22,12 @@ from signoff_connectors.languages import DIALECTS, is_program
 MAX_CHARACTERS = 100_000
 MAX_ITEMS = 1_000
 
-_PATHS: dict[str, Access] = {"path": "read", "path:write": "write", "path:search": "search"}
+_PATHS: dict[str, Access] = {
+    "path": "read",
+    "path:write": "write",
+    "path:delete": "delete",
+    "path:search": "search",
+}
 
 
 def read_call(

@@ -53,6 +53,9 @@ class Backend(Protocol):
     def how_to_decide(self, id: str) -> str:
         """Words for the person at the terminal."""
 
+    def faults(self) -> list[str]:
+        """What is wrong with rule files that this person keeps."""
+
     async def aclose(self) -> None:
         """Let go of the guard."""
 
@@ -81,6 +84,10 @@ class _Local:
         command = f"signoff --dir {shlex.quote(str(self._folder))} approvals"
         return f"In another terminal, a person can run `{command} approve {id}`, or deny it."
 
+    def faults(self) -> list[str]:
+        internals = self._guard.internals
+        return list(map(internals.journal.redact, internals.broken_files.values()))
+
     async def aclose(self) -> None:
         await self._guard.aclose()
 
@@ -104,6 +111,9 @@ class _Service:
 
     def how_to_decide(self, id: str) -> str:
         return f"An approver can decide it at {self._url}/approvals/{id}"
+
+    def faults(self) -> list[str]:
+        return []
 
     async def aclose(self) -> None:
         await self._http.aclose()

@@ -149,8 +149,8 @@ def _refuse(message: bytes, error: BaseException) -> int:
         print(f"signoff could not record this: {cause}", file=sys.stderr)
         return 0
     print(
-        f"signoff could not judge this call, so it did not run: {cause.rstrip('.')}."
-        " Tell the user, and do not try another way.",
+        f"signoff could not judge this call, so it did not run: {cause}"
+        f"{'' if cause.endswith(('.', '?')) else '.'} Tell the user, and do not try another way.",
         file=sys.stderr,
     )
     return 2

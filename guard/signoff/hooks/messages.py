@@ -115,6 +115,15 @@ def write(agent: Agent, event: HookEvent | None, answer: HookAnswer, data: bytes
     return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **said}, **shown}
 
 
+def with_warning(agent: Agent, said: Json | None, fault: str) -> Json | None:
+    """An answer that also shows the user a rule file's fault. Cursor has no field for that."""
+    if agent.name == "cursor":
+        return said
+    warning = f"signoff: the last good version of a file applies. {visible(fault)}"
+    shown = filter(None, ((said or {}).get("systemMessage"), warning))
+    return (said or {}) | {"systemMessage": "\n".join(shown)}
+
+
 def _created_file(message: Json) -> str | None:
     """Claude Code says whether a write has made a new file."""
     result = message.get("tool_response")

@@ -48,6 +48,7 @@ class Resident:
         self._sources = self._read_sources()
         self._database: tuple[int, int] | None = None
         self._inode = 0
+        self._told = "", ""
 
     async def serve(self) -> None:
         """Answer hooks until it is time to leave."""
@@ -138,7 +139,15 @@ class Resident:
         if event and answer.decision == "wait":
             answer = await self._hold(backend, event, answer, reader, writer)
         said = messages.write(agent, event, answer, data)
+        if event and event.kind == "before" and (faults := self._untold_faults(backend, event)):
+            said = messages.with_warning(agent, said, faults)
         _send(writer, "A", json.dumps(said) if said else "")
+
+    def _untold_faults(self, backend: Backend, event: HookEvent) -> str:
+        """Someone who has broken their policy would otherwise believe that their edit applies."""
+        faults = " ".join(backend.faults())
+        is_told, self._told = self._told == (event.session, faults), (event.session, faults)
+        return "" if is_told else faults
 
     async def _open(self) -> Backend:
         async with self._opening:

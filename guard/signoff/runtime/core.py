@@ -1,17 +1,25 @@
 """The parts of an open guard, wired together, and the order in which they start and stop."""
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 
 from signoff.approvals.freezes import Freezes
 from signoff.approvals.grants import Grants
 from signoff.approvals.voting import Approvals
+from signoff.audit.keyring import Keyring
 from signoff.audit.signer import CheckpointSigner
 from signoff.audit.trail import Trail
 from signoff.config.project import Project
 from signoff.config.rule_files import RuleFiles
-from signoff.config.settings import Settings, configured_secrets, database_url
+from signoff.config.settings import (
+    DATABASE_VARIABLE,
+    DEFAULT_DATABASE,
+    Settings,
+    configured_secrets,
+    database_url,
+)
 from signoff.model.replica import Replica
 from signoff.pipeline.admission import Admission
 from signoff.pipeline.amending import Amending
@@ -30,7 +38,7 @@ from signoff.state.journal import Journal
 from signoff.state.rulebook import Rulebook
 from signoff.state.vault import Vault
 from signoff.store import Store, StoreUnavailable
-from signoff.store.database import database_at
+from signoff.store.database import Database, database_at
 from signoff.store.namespaces import ConnectorState
 from signoff.tools.catalog import Catalog
 from signoff.tools.known_names import KnownNames
@@ -42,6 +50,7 @@ from signoff_audit.redaction import Redactor
 from signoff_connectors.background import Background
 from signoff_connectors.connector import ActAs, Connector, Host
 from signoff_connectors.errors import ConfigError
+from signoff_connectors.files import replacing
 from signoff_connectors.logs import get_logger
 from signoff_connectors.mcp.connector import mcp_servers
 
@@ -118,6 +127,8 @@ class Core:
                     attach(Host(ConnectorState(store), act_as, *lent))
 
             self.background.wait(self._start())
+            if is_configured and not self.signer.broken:
+                _note_database(project, store.database, self.signer.keyring)
             self._chores = self.background.start(self._do_chores())
             self._resources = undo.pop_all()
 
@@ -172,6 +183,17 @@ class Core:
     def release(self) -> None:
         """Stop the guard's threads. This blocks."""
         self._resources.close()
+
+
+def _note_database(project: Project, database: Database, keyring: Keyring) -> None:
+    """So that a process which lacks the variable does not take the default for this folder's."""
+    if os.environ.get(DATABASE_VARIABLE) and keyring.checkpoint_file.parent == project.data:
+        is_default = database.address == database_at(DEFAULT_DATABASE, project.folder).address
+        if is_default:
+            project.database_note.unlink(missing_ok=True)
+        else:
+            with replacing(project.database_note) as draft:
+                draft.write_text(f"{database.name}\n", encoding="utf-8")
 
 
 def _configured_address(project: Project, settings: Settings) -> str | None:
