@@ -20,7 +20,7 @@ from signoff.state import grants, records
 from signoff.store import Transaction
 
 BOB = Principal(subject="bob", roles=["approver"])
-TWINS, DENIED, GRANTS, ROUNDS = 100_000, 200, 10_000, 3
+TWINS, DENIED, GRANTS, ROUNDS, TRIES = 100_000, 200, 10_000, 3, 7
 
 _ids = itertools.count()
 _SAVING = POLICY + 'permit (principal, action == Action::"call", resource == Tool::"host_save");'
@@ -66,9 +66,9 @@ async def stalls(folder: Path) -> None:
             return results[shape]
 
         async def measure(name: str, tool: str, **args: Any) -> None:
-            times = [await _longest_call(guard, _call(tool, **args)) for _ in range(ROUNDS)]
-            result = f"{ms(median(times))}, worst {ms(max(times))}"
-            show(f"Longest stall, {name}", result, "under 100 ms", median(times) < 0.1)
+            times = [await _longest_call(guard, _call(tool, **args)) for _ in range(TRIES)]
+            result = f"{ms(max(times))}, median {ms(median(times))}"
+            show(f"Longest stall, {name}", result, "under 100 ms", max(times) < 0.1)
 
         await asyncio.gather(allowed(guard, "write"), guard.call(_call("save"), CTX))
         await measure("a small call", "save", value="small")

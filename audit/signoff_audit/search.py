@@ -14,7 +14,7 @@ from hashlib import blake2b
 from operator import itemgetter
 from typing import Any
 
-from signoff_audit.sql import Connection, placeholders
+from signoff_audit.sql import Connection, placeholders, upsert
 from signoff_connectors.contract import Json
 
 BLOCK = 1024
@@ -176,11 +176,7 @@ def clear(conn: Connection) -> None:
 
 
 def _insert(conn: Connection, rows: Sequence[Row]) -> None:
-    conn.executemany(
-        "INSERT INTO signoff_event_index (segment, term, start, bits) VALUES (?, ?, ?, ?)"
-        " ON CONFLICT (segment, term, start) DO UPDATE SET bits = excluded.bits",
-        rows,
-    )
+    upsert(conn, "signoff_event_index", "segment, term, start", "bits", rows)
 
 
 def bitmaps(conn: Connection, segment: int, name: str, values: Iterable[str]) -> Bitmaps:

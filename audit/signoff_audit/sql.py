@@ -1,9 +1,12 @@
 """What the log needs from a database: the same SQL text, with `?` placeholders, on either."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any, Literal, Protocol
 
 Dialect = Literal["sqlite", "postgresql"]
+
+_ROWS_AT_ONCE = 200
 
 
 class Cursor(Protocol):
@@ -46,3 +49,19 @@ def as_bytes(conn: Connection, column: str) -> str:
 def placeholders(values: Sequence[object]) -> str:
     """Return `?, ?, …`, with one placeholder for each value."""
     return ", ".join("?" * len(values))
+
+
+def upsert(conn: Connection, table: str, keys: str, value: str, rows: Sequence[Any]) -> None:
+    """Insert rows with distinct `keys`, or replace the `value` of those that are there.
+
+    `executemany` lets go of the interpreter's lock at each row. Beside a busy thread it then
+    waits for a turn each time, while the whole database waits for it.
+    """
+    for first in range(0, len(rows), _ROWS_AT_ONCE):
+        some = rows[first : first + _ROWS_AT_ONCE]
+        values = ", ".join([f"({placeholders(some[0])})"] * len(some))
+        conn.execute(
+            f"INSERT INTO {table} ({keys}, {value}) VALUES {values}"
+            f" ON CONFLICT ({keys}) DO UPDATE SET {value} = excluded.{value}",
+            tuple(chain(*some)),
+        )

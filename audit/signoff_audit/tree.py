@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from signoff_audit import merkle
 from signoff_audit.errors import LogDamaged
 from signoff_audit.merkle import Frontier, Span
-from signoff_audit.sql import Connection, placeholders
+from signoff_audit.sql import Connection, placeholders, upsert
 
 STORED_LEVEL = 4
 STORED_WIDTH = 1 << STORED_LEVEL
@@ -111,8 +111,5 @@ def as_hash(stored: object) -> bytes:
 
 def store_nodes(conn: Connection, nodes: Iterable[tuple[Span, bytes]]) -> None:
     """Store the hashes of complete subtrees."""
-    conn.executemany(
-        "INSERT INTO signoff_tree_nodes (node, hash) VALUES (?, ?)"
-        " ON CONFLICT (node) DO UPDATE SET hash = excluded.hash",
-        [(node_number(span), digest) for span, digest in nodes],
-    )
+    rows = [(node_number(span), digest) for span, digest in nodes]
+    upsert(conn, "signoff_tree_nodes", "node", "hash", rows)

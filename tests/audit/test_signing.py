@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from signoff.audit.keyring import Keyring
 from signoff_audit import Checkpoint, Query, VerifierKey, verify_bundle
 from signoff_audit.checkpoints import read_checkpoint
+from signoff_audit.events import Entry
 from signoff_audit.search import BLOCK
 from signoff_connectors.errors import ConfigError, Conflict
 from tests.audit.logs import AUDITOR, Log
@@ -289,3 +290,15 @@ def test_a_note_is_accepted_for_a_known_signature_among_unknown_ones():
     assert checkpoint.is_signed_by(VerifierKey.of("log", keys[-1]))
     assert not checkpoint.is_signed_by(VerifierKey.of("log", keys[0]))
     assert not altered.is_signed_by(VerifierKey.of("log", keys[-1]))
+
+
+async def test_a_block_is_indexed_in_a_few_statements(local_log):
+    # Each is a wait for the interpreter's lock, with the database's lock held.
+    statements = []
+    await local_log.store.write(lambda tx: tx.db.set_trace_callback(statements.append))
+
+    await local_log.append(*(Entry("tool-call", run_id=f"run-{n}") for n in range(BLOCK)))
+    await local_log.signer.sign()
+
+    assert local_log.sql("SELECT count(*) FROM signoff_event_index")[0][0] > BLOCK
+    assert 0 < sum("signoff_event_index" in sql for sql in statements) < 10
