@@ -104,6 +104,9 @@ def test_every_view_agrees_with_the_model(guard, skip_ahead, cli, tmp_path, monk
     rng = random.Random(f"{seed} {guard.internals.store.database.is_local}")
     history = History(guard, rng, skip_ahead)
     history.play(110)
+    for _ in range(20):
+        if not any(each.amends for each in history.calls):
+            history.play(10)
     assert any(each.amends for each in history.calls)
     out = tmp_path / "out"
 
