@@ -50,7 +50,7 @@ from signoff_audit.redaction import Redactor
 from signoff_connectors.background import Background
 from signoff_connectors.connector import ActAs, Connector, Host
 from signoff_connectors.errors import ConfigError
-from signoff_connectors.files import replacing
+from signoff_connectors.files import read_text, replacing
 from signoff_connectors.logs import get_logger
 from signoff_connectors.mcp.connector import mcp_servers
 
@@ -187,13 +187,14 @@ class Core:
 
 def _note_database(project: Project, database: Database, keyring: Keyring) -> None:
     """So that a process which lacks the variable does not take the default for this folder's."""
-    if os.environ.get(DATABASE_VARIABLE) and keyring.checkpoint_file.parent == project.data:
-        is_default = database.address == database_at(DEFAULT_DATABASE, project.folder).address
-        if is_default:
-            project.database_note.unlink(missing_ok=True)
-        else:
-            with replacing(project.database_note) as draft:
-                draft.write_text(f"{database.name}\n", encoding="utf-8")
+    if not os.environ.get(DATABASE_VARIABLE) or keyring.checkpoint_file.parent != project.data:
+        return
+    note, text = project.database_note, f"{database.name}\n"
+    if database.address == database_at(DEFAULT_DATABASE, project.folder).address:
+        note.unlink(missing_ok=True)
+    elif not note.exists() or read_text(note) != text:
+        with replacing(note) as draft:
+            draft.write_text(text, encoding="utf-8")
 
 
 def _configured_address(project: Project, settings: Settings) -> str | None:
