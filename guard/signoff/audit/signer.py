@@ -113,10 +113,13 @@ class CheckpointSigner:
     def _propose(self) -> tuple[Kept | None, Proposal, Ed25519PrivateKey]:
         # What was kept is read before the snapshot begins, so it cannot be ahead of it.
         on_file = self._on_file()
-        kept = [own for own in (self._kept, on_file) if own]
+        kept = self._all_kept(on_file)
         with self._store.snapshot() as conn:
             verifier, key = self._signer_for(conn)
             return on_file, signing.propose(conn, verifier, kept), key
+
+    def _all_kept(self, on_file: Kept | None) -> list[Kept]:
+        return [own for own in (self._kept, on_file) if own]
 
     def _on_file(self) -> Kept | None:
         try:
@@ -198,8 +201,7 @@ class CheckpointSigner:
     def _damage(self, conn: Connection) -> str | None:
         """Why the log could not be signed, even with its key."""
         try:
-            kept = [own for own in (self._kept, self._on_file()) if own]
-            signing.propose(conn, _current_key(conn), kept)
+            signing.propose(conn, _current_key(conn), self._all_kept(self._on_file()))
         except LogDamaged as damage:
             return f"The audit log cannot be signed: {damage}"
         return None
@@ -231,7 +233,7 @@ class CheckpointSigner:
         successor = VerifierKey.of(current.name, new)
         if successor == current:
             raise Conflict("The log is already signed with this key")
-        kept = [own for own in (self._kept, self._on_file()) if own]
+        kept = self._all_kept(self._on_file())
         entry = self._rotation(current, successor, by, is_handed_over=old is not None)
         change = partial(_rotate, current=current, old=old, new=new, entry=entry, kept=kept)
         try:

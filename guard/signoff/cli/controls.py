@@ -66,8 +66,10 @@ def freeze(
     as_json: common.AsJson = False,
 ) -> None:
     """Stop all calls, or those of one tenant, agent or tool, on every replica."""
+    from signoff.config.settings import DATABASE_VARIABLE
+
     folder = common.options.folder
-    if not (folder.exists() or common.options.url or os.environ.get("SIGNOFF_DATABASE_URL")):
+    if not (folder.exists() or common.options.url or os.environ.get(DATABASE_VARIABLE)):
         raise ConfigError(f"There is no guard to freeze in {folder}. Name its folder with --dir")
 
     async def work(guard: "Guard") -> list["Freeze"]:

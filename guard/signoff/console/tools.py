@@ -131,7 +131,7 @@ async def _show_policy(
         422 if mistake else 200,
         policy=policy,
         is_default=policy.text == DEFAULT_POLICY and not guard.project.policy_file.exists(),
-        faults=list(map(guard.internals.journal.redact, guard.internals.broken_files.values())),
+        faults=guard.internals.file_faults(),
         findings=await asyncio.to_thread(policy.check, tools),
         tools=tools[:_MOST_SUGGESTED],
         question=question,

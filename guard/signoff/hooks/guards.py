@@ -85,8 +85,7 @@ class _Local:
         return f"In another terminal, a person can run `{command} approve {id}`, or deny it."
 
     def faults(self) -> list[str]:
-        internals = self._guard.internals
-        return list(map(internals.journal.redact, internals.broken_files.values()))
+        return self._guard.internals.file_faults()
 
     async def aclose(self) -> None:
         await self._guard.aclose()

@@ -44,6 +44,10 @@ class Internals:
         """The files that failed to reload, and why."""
         return self._core.rulebook.files.faults
 
+    def file_faults(self) -> list[str]:
+        """What is wrong with the `broken_files`, with any secret masked."""
+        return list(map(self.journal.redact, self.broken_files.values()))
+
     @property
     def log_fault(self) -> str | None:
         """Why the log cannot be signed, if it cannot. Calls are then blocked."""
